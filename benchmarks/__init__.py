@@ -1,0 +1,1 @@
+"""Timings beside other libraries. Run a module with ``python -m benchmarks.<name>``."""

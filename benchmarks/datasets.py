@@ -1,0 +1,53 @@
+"""The public data sets in the folder that MCFLEARN_DATA names (see docs/data.md)."""
+
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_svmlight_files
+from sklearn.feature_extraction.text import CountVectorizer
+
+AMAZON = ("amazon-books", "amazon-dvd", "amazon-electronics", "amazon-kitchen")
+TEXT_SETS = (*AMAZON, "rt-s", "subj", "cr", "imdb", "dmoz-sports", "r52", "20news")
+TOKEN_PATTERN = r"\w+(?:'\w+)?|[!?]"
+
+
+def folder() -> Path:
+    if not os.environ.get("MCFLEARN_DATA"):
+        raise SystemExit("Set MCFLEARN_DATA to the folder that docs/data.md describes.")
+    return Path(os.environ["MCFLEARN_DATA"])
+
+
+def texts(name: str, part: str = "train") -> tuple[list[str], np.ndarray]:
+    with gzip.open(folder() / name / f"{part}.tsv.gz", "rt", encoding="utf-8", newline="\n") as f:
+        rows = [line.removesuffix("\n").split("\t", 1) for line in f][1:]
+    return [text for _, text in rows], np.array([label for label, _ in rows])
+
+
+def counts(name: str, **options) -> tuple:
+    """Word 1-2-gram counts seen in two documents: X_train, y_train, X_test, y_test."""
+    settings = {"ngram_range": (1, 2), "min_df": 2, "token_pattern": TOKEN_PATTERN} | options
+    vectorizer = CountVectorizer(dtype=np.float64, **settings)
+    (train, y_train), (test, y_test) = texts(name), texts(name, "test")
+    return (
+        vectorizer.fit_transform(train).sorted_indices(),
+        y_train,
+        vectorizer.transform(test),
+        y_test,
+    )
+
+
+def svmlight(name: str, prefix: str = "", n_features: int | None = None) -> tuple:
+    """X_train, y_train, X_test, y_test."""
+    paths = [folder() / name / f"{prefix}{part}.svm.gz" for part in ("train", "test")]
+    return tuple(load_svmlight_files(paths, n_features=n_features, zero_based=True))
+
+
+def mnist() -> tuple:
+    """Pixels in [0, 1] as float32: X_train, y_train, X_test, y_test."""
+    with np.load(folder() / "mnist" / "mnist.npz") as data:
+        train, test = (
+            data[key].reshape(-1, 784) / np.float32(255) for key in ("x_train", "x_test")
+        )
+        return train, data["y_train"], test, data["y_test"]

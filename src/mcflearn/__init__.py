@@ -1,0 +1,15 @@
+"""Linear models trained on infinitely many corrupted copies of the data, in closed form."""
+
+from mcflearn._imports import lazy_exports
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command line starts without scikit-learn or Numba.
+__all__, __getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "MCFClassifier": "mcflearn._estimators.classifier",
+        "MCFRegressor": "mcflearn._estimators.regressor",
+        "corrupt": "mcflearn._estimators.corrupt",
+    },
+)
