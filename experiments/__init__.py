@@ -1,0 +1,1 @@
+"""The published experiments. Run one with ``python -m experiments.<name>``."""
