@@ -11,5 +11,6 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "MCFClassifier": "mcflearn._estimators.classifier",
         "MCFRegressor": "mcflearn._estimators.regressor",
         "corrupt": "mcflearn._estimators.corrupt",
+        "image": "mcflearn.image",
     },
 )
