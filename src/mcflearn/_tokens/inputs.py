@@ -1,0 +1,54 @@
+"""What counts as a list of texts."""
+
+import reprlib
+import sys
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+
+def check_texts(texts: Any, name: str = "texts") -> list[str]:
+    """Return ``texts`` as a list of strings, with missing values as empty ones.
+
+    Takes a list, tuple, generator, array, series or one-column frame. ``name`` is what the
+    messages call the argument.
+    """
+    if isinstance(texts, str | bytes | bytearray):
+        raise ValueError(
+            f"{name} must be a list of strings, one for each text, but is a single "
+            f"{type(texts).__name__}: {reprlib.repr(texts)}. For one text, pass [text]."
+        )
+    if hasattr(texts, "shape") and len(texts.shape) != 1:
+        texts = _only_column(texts, name)
+    elif isinstance(texts, Mapping | Set) or not (
+        isinstance(texts, Iterable) or hasattr(texts, "__array__")
+    ):
+        raise ValueError(f"{name} must be a list of strings, not {type(texts).__name__}.")
+    elif not isinstance(texts, Iterable):
+        return check_texts(np.asarray(texts), name)
+    return [
+        text if isinstance(text, str) else _missing_as_empty(text, name, row)
+        for row, text in enumerate(texts)
+    ]
+
+
+def _only_column(table: Any, name: str) -> Iterable[Any]:
+    if tuple(table.shape[1:]) != (1,):
+        raise ValueError(
+            f"{name} must be a list of strings or one column of them, but has shape "
+            f"{tuple(table.shape)}. Pass the column that holds the texts."
+        )
+    return np.asarray(table, dtype=object).ravel()
+
+
+def _missing_as_empty(value: Any, name: str, row: int) -> str:
+    # pandas.NA can only be here if the caller has imported pandas.
+    pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
+    is_nan = isinstance(value, float | np.floating) and value != value
+    if value is None or value is pandas_missing or is_nan:
+        return ""
+    raise ValueError(
+        f"{name} must hold strings (or None or NaN for a missing text), but row {row} is "
+        f"{type(value).__name__}: {reprlib.repr(value)}."
+    )
