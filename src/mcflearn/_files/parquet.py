@@ -1,0 +1,59 @@
+"""Parquet, through a DuckDB connection that can reach one file and nothing else."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from mcflearn._files.errors import InputError, check_width
+from mcflearn._files.options import Layout, ReadOptions
+from mcflearn._files.streams import Stream, on_disk
+from mcflearn._files.table import Origin, Row, Table, tables_of, unique_names
+
+# DuckDB expands these in any path, and takes only paths that are valid Unicode.
+_PATTERN_MARKS = set("*?[{\\") - {os.sep}
+_UNUSABLE_TYPES = ("list", "array", "struct", "map", "blob")
+
+
+def connect(path: Path) -> Any:
+    import duckdb
+
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "preserve_insertion_order": True,
+            "temp_directory": "",
+            "threads": 1,
+        }
+    )
+    connection.execute("SET allowed_paths = [?]", [str(path)])
+    connection.execute(
+        "SET enable_progress_bar = false; SET TimeZone = 'UTC'; "
+        "SET enable_external_access = false; SET lock_configuration = true"
+    )
+    return connection
+
+
+def read_parquet(
+    stream: Stream, layout: Layout, options: ReadOptions, size: int
+) -> Iterator[Table]:
+    import duckdb
+
+    resolved = str(stream.path.resolve()) if stream.path else ""
+    plain = resolved.isprintable() and _PATTERN_MARKS.isdisjoint(resolved)
+    try:
+        with on_disk(stream, copy=not plain) as path, connect(path) as connection:
+            stored = connection.read_parquet(str(path), hive_partitioning=False)
+            check_width(len(stored.columns), layout.name)
+            names = unique_names(stored.columns)
+            types = zip(names, stored.types, strict=True)
+            roles = {name: "ignored" for name, kind in types if kind.id in _UNUSABLE_TYPES}
+            texts = stored.project("coalesce(COLUMNS(*)::VARCHAR, '')")
+            fetched = chain.from_iterable(iter(lambda: texts.fetchmany(256), []))
+            rows = (Row(number, cells) for number, cells in enumerate(fetched, 1))
+            yield from tables_of(names, rows, size, Origin(0, layout.name, "row"), roles=roles)
+    except (duckdb.Error, UnicodeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{layout.name} is not a readable Parquet file: {reason}") from error
