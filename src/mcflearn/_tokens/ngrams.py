@@ -6,7 +6,7 @@ a binary search, with no strings and no hashing. The spare digit keeps the unkno
 from matching anything. Words and characters use the same code.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,13 +94,21 @@ def learn_ngrams(
     sequences: Sequences, n_symbols: int, lengths: tuple[int, int], min_rows: int
 ) -> tuple[Ngrams, list[Array]]:
     """Return the n-grams found in ``min_rows`` rows, and for 2-grams and up, in how many."""
-    cursor = _Cursor(sequences, n_symbols)
+    cursors: Iterable[_Cursor] = (_Cursor(block, n_symbols) for block in sequences.blocks())
+    if lengths[1] > 2:
+        cursors = list(cursors)
     levels: list[Array] = []
     frequencies = []
     for _ in range(lengths[1] - 1):
-        if levels:
-            cursor.advance(levels[-1])
-        keys, frequency = _rows_holding(*cursor.extensions(), len(sequences))
+        parts = []
+        for cursor in cursors:
+            if levels:
+                cursor.advance(levels[-1])
+            parts.append(_once_for_each_row(*cursor.extensions()))
+        keys = np.concatenate(parts)
+        keys.sort()
+        runs = run_bounds(keys)
+        keys, frequency = keys[runs[:-1]], np.diff(runs)
         levels.append(keys[frequency >= min_rows])
         frequencies.append(frequency[frequency >= min_rows])
         if not len(levels[-1]):
@@ -146,16 +154,14 @@ def find(keys: Array, wanted: Array) -> Array:
     return positions
 
 
-def _rows_holding(rows: Array, keys: Array, n_rows: int) -> tuple[Array, Array]:
-    """Return the distinct keys, and the number of rows in which each occurs."""
-    shift = n_rows.bit_length()
+def _once_for_each_row(rows: Array, keys: Array) -> Array:
+    """Return the keys, without those that their row has already given."""
+    shift = int(rows.max(initial=0)).bit_length()
     if int(keys.max(initial=0)) << shift >= 2**63:
         # Too wide to share an integer with the row, which their ranks never are.
         distinct, ranks = np.unique(keys, return_inverse=True)
-        return distinct, _rows_holding(rows, ranks, n_rows)[1]
+        return distinct[_once_for_each_row(rows, ranks)]
     cells = keys << shift
     cells |= rows
     cells.sort()
-    keys = cells[run_bounds(cells)[:-1]] >> shift
-    runs = run_bounds(keys)
-    return keys[runs[:-1]], np.diff(runs)
+    return cells[run_bounds(cells)[:-1]] >> shift

@@ -22,12 +22,14 @@ _TOKEN = regex.compile(
     "|".join(
         [
             r"\n",
+            r"[0-9]\u20e3",
             rf"{_LETTERS}(?:'{_LETTERS})*+",
             rf"{_PICTURE}(?:\u200d{_PICTURE})*+",
             r"\p{Regional_Indicator}{2}",
             rf"{_KATAKANA}++",
             rf"\p{{Logical_Order_Exception}}?{_SOUTHEAST_ASIAN}[\p{{M}}ะาະາ]*+",
-            rf"[{_IDEOGRAPH}\p{{P}}\p{{S}}]\p{{M}}*+",
+            # Full stops and commas would only break up the bigrams around them.
+            rf"[[{_IDEOGRAPH}\p{{P}}\p{{S}}]--[.,。、،।]]\p{{M}}*+",
         ]
     ),
     regex.VERSION1,
@@ -47,7 +49,7 @@ _RESPELLINGS = {"’": "'", "‘": "'", "ʼ": "'", "´": "'", "“": '"', "”":
 
 
 def split_chunks(chunks: list[str]) -> list[str]:
-    """Return the tokens of strings that hold no white space, and a newline after each string's."""
+    """Return the tokens of strings that hold no newline, with a newline after each string's."""
     folded = [chunk.lower() if chunk.isascii() else _fold(chunk) for chunk in chunks]
     return _TOKEN.findall("\n".join([*folded, ""]))
 
