@@ -112,7 +112,8 @@ def _find_quote(window: Sequence[Line], separator: str, width: int, name: str) -
     except csv.Error:
         # A quote still open at the end of the window may close just after it.
         open_at_end = reader.line_num == len(texts) and not whole_rows(texts[start:])
-        if not open_at_end and (separator == "\t" or whole_rows(texts)):
+        # With commas, quotes are text only if the very first is a stray and no row needs any.
+        if not open_at_end and (separator == "\t" or (not start and whole_rows(texts))):
             return "none"
     if doubtful and (separator == "\t" or not proven):
         raise InputError(
@@ -127,7 +128,7 @@ def _split(lines: Iterator[Line], separator: str, quote: str, layout: Layout) ->
 
     def texts() -> Iterator[str]:
         nonlocal start, end, characters
-        for end, text in lines:  # noqa: B020
+        for end, text in lines:
             start = start or end
             characters += len(text)
             if characters > MAX_LINE:

@@ -66,7 +66,8 @@ def read_folder(path: Path, layout: Layout, options: ReadOptions, size: int) -> 
     layout.format = f"{kind} files"
     if others := [file for file in files if is_image(file) != images]:
         layout.notes.append(
-            f"{counted(len(others), 'file')} of another kind skipped, such as {shown(others[0].name)}"
+            f"{counted(len(others), 'file')} of another kind skipped, "
+            f"such as {shown(others[0].name)}"
         )
 
     def rows() -> Iterator[Row]:

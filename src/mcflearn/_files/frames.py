@@ -27,7 +27,8 @@ def as_table(frame: Any) -> Table:
         items = list(frame.items())
     else:
         raise InputError(
-            f"Expected a pandas or polars dataframe or a dict of columns, not {type(frame).__name__}."
+            "Expected a pandas or polars dataframe or a dict of columns, "
+            f"not {type(frame).__name__}."
         )
     check_width(len(items), "the dataframe")
     names = unique_names([str(name) for name, _ in items])

@@ -149,7 +149,7 @@ def _parts(path: Path) -> list[Path]:
 
 
 def _format_by_name(path: Path | None) -> str | None:
-    return path and _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix) if path else None
 
 
 def _format_by_content(head: Sequence[Line], options: ReadOptions) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from mcflearn._files.errors import MAX_SHEET_ROWS, MAX_WORKBOOK_BYTES, InputError, listed, shown
-from mcflearn._files.header import HEAD_ROWS, filled, named_header, split_header
+from mcflearn._files.header import HEAD_ROWS, named_header, split_header
 from mcflearn._files.options import Layout, ReadOptions
 from mcflearn._files.streams import Stream, on_disk
 from mcflearn._files.table import Origin, Row, Table, cell_text, tables_of
@@ -37,18 +37,26 @@ def _text(cell: Any) -> str:
     return cell_text(cell.value)
 
 
+def _texts(cells: Any) -> list[str]:
+    """A row up to its last value, since cells that only have a style can run far to the right."""
+    texts = list(map(_text, cells))
+    while texts and not texts[-1].strip():
+        texts.pop()
+    return texts
+
+
 def _rows(sheet: Any, name: str) -> Iterator[Row]:
     sheet.reset_dimensions()  # the declared size can be wrong, and rows past it would be lost
     with closing(sheet.iter_rows()) as stored:
         numbered = enumerate(stored, 1)
         while True:
             with _reading(name):
-                rows = [Row(n, list(map(_text, cells))) for n, cells in islice(numbered, HEAD_ROWS)]
+                rows = [Row(n, _texts(cells)) for n, cells in islice(numbered, HEAD_ROWS)]
             if not rows:
                 return
             if rows[-1].line > MAX_SHEET_ROWS:
                 raise InputError(f"{name}: more than {MAX_SHEET_ROWS:,} rows, which is the limit.")
-            yield from (row if filled(row.cells) else Row(row.line, []) for row in rows)
+            yield from rows
 
 
 def _find_sheet(sheets: list[Any], name: str, options: ReadOptions) -> Any:
