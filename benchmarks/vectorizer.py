@@ -1,6 +1,6 @@
 """TextVectorizer beside scikit-learn's vectorisers on imdb: python -m benchmarks.vectorizer
 
-Prints CPU times, since both sides use one thread. Takes about a minute.
+Prints CPU times, since both sides use one thread. Takes under a minute.
 """
 
 import resource

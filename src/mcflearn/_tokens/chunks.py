@@ -1,7 +1,7 @@
 """A rough first split of texts, done on their bytes so that no string is made for each word.
 
 Texts are cut only where no token could continue: at ASCII white space, control characters and
-punctuation. The full rules then run on the distinct chunks, one in eighty on a large corpus.
+punctuation. The full rules then run on the distinct chunks, which are far fewer.
 """
 
 import string

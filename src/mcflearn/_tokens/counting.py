@@ -1,5 +1,7 @@
 """Count matrices: float32 CSR, with sorted columns and none twice in a row."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -18,8 +20,8 @@ def count_cells(rows: Array, columns: Array, shape: tuple[int, int]) -> Matrix:
     """Return how often each pair of row and column occurs."""
     # One sort of packed pairs is several times as fast as SciPy's sum_duplicates.
     shift = shape[1].bit_length()
-    kind = np.int32 if shape[0] << shift < 2**31 else np.int64
-    cells = rows.astype(kind)
+    kind: Any = np.int32 if shape[0] << shift < 2**31 else np.int64
+    cells: Array = rows.astype(kind)
     cells <<= shift
     cells |= columns
     cells.sort()

@@ -13,7 +13,7 @@ from mcflearn._types import Array, Matrix
 class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn texts in any script into a sparse matrix of word and character n-grams.
 
-    Tokens are words (``don't`` is one), numbers, emoji and punctuation marks, with case folded
+    Tokens are words (``don't`` is one), numbers, emoji and most punctuation, with case folded
     and accents composed. A missing text (None or NaN) is an empty one. The matrix is float32
     CSR, with the word columns before the character columns.
 
