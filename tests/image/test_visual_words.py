@@ -22,8 +22,9 @@ def test_counts_equal_a_loop_over_patches(photos, words, monkeypatch):
     expected = np.zeros((3, 2, 2, 16))
     for index, photo in enumerate(photos[:3]):
         for row, column in np.ndindex(8, 11):
-            patch = photo[row : row + 7, column : column + 7].ravel() / photo.std()
-            patch = (patch - patch.mean()) / np.sqrt(patch.var() + codebook.CONTRAST_FLOOR)
+            patch = (photo[row : row + 7, column : column + 7].ravel() - photo.mean()) / photo.std()
+            patch -= codebook.BRIGHTNESS_REMOVED * patch.mean()
+            patch /= np.sqrt(np.mean(patch**2) + codebook.CONTRAST_FLOOR)
             word = np.argmax(patch @ filters[:-1] + filters[-1])
             expected[index, int(row >= 4), int(column >= 6), word] += 1
     assert_array_equal(words.transform(photos[:3]).toarray(), expected.reshape(3, -1))
@@ -61,7 +62,7 @@ def test_pipeline_learns_digits():
 
 def test_seed_decides_the_result_and_threads_do_not(photos, words):
     expected = words.transform(photos).toarray()
-    for n_jobs in (None, 3):
+    for n_jobs in (1, 3):
         counts = VisualWords(16, n_jobs=n_jobs).fit_transform(photos)
         assert_array_equal(counts.toarray(), expected)
     assert (VisualWords(16, random_state=1).fit_transform(photos).toarray() != expected).any()

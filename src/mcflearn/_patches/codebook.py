@@ -13,7 +13,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
-from mcflearn._patches.batches import map_batches, thread_count
+from mcflearn._blocks.workers import Workers
+from mcflearn._patches.batches import map_batches
 from mcflearn._patches.images import Images
 from mcflearn._progress import progress_bar
 from mcflearn._types import Array, Matrix
@@ -24,8 +25,10 @@ MAX_PATCH_SIZE = 16
 MAX_WORDS = 16_384
 IMAGES_PER_BATCH = 32
 
-# Added to a patch's variance, as a share of its image's, so that flat patches stay flat.
-CONTRAST_FLOOR = 0.004
+# The share of its mean that a patch loses. The rest tells a bright region from a dark one.
+BRIGHTNESS_REMOVED = 0.5
+# Added to a patch's mean square (its image's is 1), so that flat patches stay flat.
+CONTRAST_FLOOR = 0.1
 # Scores held at once: few enough to stay in cache, and enough to repay BLAS for packing the words.
 TILE_SCORES = 700_000
 
@@ -75,10 +78,10 @@ class Codebook:
         return [f"{quadrant}_word{word}" for quadrant in QUADRANTS for word in range(self.n_words)]
 
     def transform(
-        self, images: Any, n_jobs: int | None = -1, progress: bool | None = None
+        self, images: Any, n_jobs: int | None = None, progress: bool | None = None
     ) -> Matrix:
         """Return a float32 CSR matrix of counts, a row for each array, Pillow image or path."""
-        collection, n_threads = Images(images), thread_count(n_jobs)
+        collection = Images(images)
         first_columns = self._quadrant_of_each_patch() * self.n_words
 
         def encode(batch: range) -> Matrix:
@@ -91,8 +94,8 @@ class Codebook:
                 counts[row] = np.bincount(columns, minlength=self.n_features)
             return sparse.csr_matrix(counts)
 
-        with progress_bar("Counting visual words", 1, progress) as advance:
-            blocks = map_batches(encode, len(collection), IMAGES_PER_BATCH, n_threads, advance)
+        with progress_bar("Counting visual words", 1, progress) as advance, Workers(n_jobs) as pool:
+            blocks = map_batches(pool, advance, encode, len(collection), IMAGES_PER_BATCH)
         return sparse.vstack(blocks, format="csr")
 
     def _quadrant_of_each_patch(self) -> Array:
@@ -123,10 +126,10 @@ def patch_windows(image: Array, patch_size: int) -> Array:
 
 
 def normalise_patches(windows: Array) -> Array:
-    """Return a row per patch, without its brightness and contrast, and with a 1 for the offset."""
+    """Return a row per patch, normalised for contrast, and ending in a 1 for the offset."""
     n_values = windows.shape[-2] * windows.shape[-1]
     values = windows.reshape(-1, n_values)
-    values = values - np.einsum("ij->i", values)[:, None] / n_values
+    values = values - np.einsum("ij->i", values)[:, None] * (BRIGHTNESS_REMOVED / n_values)
     contrast = np.sqrt(np.einsum("ij,ij->i", values, values) / n_values + CONTRAST_FLOOR)
     patches = np.ones((len(values), n_values + 1), dtype=np.float32)
     np.divide(values, contrast[:, None], out=patches[:, :-1])

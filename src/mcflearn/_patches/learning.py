@@ -1,13 +1,14 @@
 """Learning a codebook: sample patches, whiten them, and cluster their directions by k-means."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
-from mcflearn._patches.batches import map_batches, thread_count
+from mcflearn._blocks.workers import Workers
+from mcflearn._patches.batches import map_batches
 from mcflearn._patches.codebook import (
     IMAGES_PER_BATCH,
     Codebook,
@@ -26,10 +27,10 @@ SAMPLED_IMAGES = 20_000
 PATCHES_PER_WORD = 200
 MIN_PATCHES, MAX_PATCHES = 20_000, 400_000
 PATCHES_PER_BATCH = 8192
-# More rounds did not lower held-out error (see docs/images.md).
-KMEANS_ROUNDS = 3
+# Stopped early: k-means run for longer gave a higher held-out error (see docs/images.md).
+KMEANS_ROUNDS = 2
 # Added to the eigenvalues of the patches' covariance, so that whitening does not blow up noise.
-WHITENING_FLOOR = 0.1
+WHITENING_FLOOR = 0.05
 
 
 def learn_codebook(
@@ -45,18 +46,15 @@ def learn_codebook(
     size = _given_size(image_size)
     check_sizes(n_words, patch_size, size)
     n_words, patch_size = int(n_words), int(patch_size)
-    collection, n_threads = Images(images), thread_count(n_jobs)
+    collection = Images(images)
     chosen = rng.permutation(len(collection))[:SAMPLED_IMAGES]
     n_patches = min(max(PATCHES_PER_WORD * n_words, MIN_PATCHES), MAX_PATCHES)
 
     with (
         progress_bar("Learning visual words", 2 + KMEANS_ROUNDS, progress) as advance,
-        threadpool_limits(1, "blas"),
+        Workers(n_jobs) as pool,
     ):
-
-        def in_batches(function: Callable[[range], Any], total: int, batch_size: int) -> list[Any]:
-            return map_batches(function, total, batch_size, n_threads, advance)
-
+        in_batches = partial(map_batches, pool, advance)
         shape = _common_shape(collection, chosen[:SURVEYED_IMAGES], size, patch_size, in_batches)
         patches = _sample_patches(collection, chosen, shape, patch_size, n_patches, rng, in_batches)
         mean = patches.mean(axis=0, dtype=np.float64)

@@ -15,7 +15,7 @@ from mcflearn._types import Array, Matrix
 class VisualWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn grey or colour images into sparse counts of visual words.
 
-    Every patch of an image, at stride 1, is normalised for brightness and contrast, whitened, and
+    Every patch of an image, at stride 1, is normalised for contrast, whitened, and
     assigned to the nearest of ``n_words`` centres that ``fit`` finds by spherical k-means. The
     features are how often each centre occurs in each quadrant (after Coates, Lee and Ng, 2011).
 
@@ -33,8 +33,8 @@ class VisualWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         the training images' median size once each is shrunk to at most 64 a side.
     random_state : int, RandomState or None, default=0
         Seeds the sample of patches and the first centres.
-    n_jobs : int or None, default=-1
-        Threads; -1 is one for each core. The result does not depend on it.
+    n_jobs : int or None, default=None
+        Threads; None and -1 are one for each core. The result does not depend on it.
     progress : bool or None, default=None
         Whether to show a progress bar. None shows one for long jobs at a terminal or in a notebook.
 
@@ -62,7 +62,7 @@ class VisualWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         patch_size: int = 7,
         image_size: str | int | tuple[int, int] = "auto",
         random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = -1,
+        n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
         self.n_words = n_words
