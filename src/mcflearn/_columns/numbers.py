@@ -28,6 +28,7 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_USUAL_GAPS = frozenset({"", "NA", "?"})
 _LONGEST = 64
 _EVIDENCE_ROWS = 1000
 # A wide table would otherwise be searched once for each of its columns.
@@ -122,19 +123,26 @@ def _decimal_mark(table: Table, name: str, readings: dict[str, Reading], usual: 
     )
 
 
-def _plain(cells: list[str], table: Table) -> Array | None:
+def _finite(values: Array, decimal: str = "") -> Numbers:
+    strays = np.flatnonzero(np.isinf(values))
+    values[strays] = np.nan
+    return Numbers(values, strays, decimal)
+
+
+def _read_plain(cells: list[str], table: Table) -> Numbers | None:
     """The quick way, for a column that `float` reads whole and that has only one reading."""
-    if table.decimal == ",":
+    typed = "".join(cells)
+    marks = "".join(mark for mark in ".," if mark in typed)
+    if "_" in typed or len(marks) > 1 or (marks and table.decimal not in (None, marks)):
         return None
+    pointed = (cell.replace(",", ".") for cell in cells) if marks == "," else cells
     try:
-        values = np.array([float(cell or "nan") for cell in cells])
+        values = np.array([np.nan if cell in _USUAL_GAPS else float(cell) for cell in pointed])
     except ValueError:
         return None
-    if "_" in (typed := "".join(cells)):
+    if marks and not any(_proven_marks([read_number(cell)]) for cell in cells if marks in cell):
         return None
-    pointed = (read_number(cell) for cell in cells if "." in cell)
-    certain = "." not in typed or any(not r or r.comma != r.comma for r in pointed)
-    return values if certain else None
+    return _finite(values, marks.strip("."))
 
 
 def read_numbers(table: Table, name: str, decimal: str = "", unit: str | None = None) -> Numbers:
@@ -143,11 +151,10 @@ def read_numbers(table: Table, name: str, decimal: str = "", unit: str | None = 
     A word, an infinity or an amount in another unit than the column's is a stray.
     """
     cells = table.cells(name)
-    plain = _plain(cells, table) if isinstance(cells, list) else cells.astype(float)
-    if plain is not None:
-        strays = np.flatnonzero(np.isinf(plain))
-        plain[strays] = np.nan
-        return Numbers(plain, strays)
+    if not isinstance(cells, list):
+        return _finite(cells.astype(float))
+    if plain := _read_plain(cells, table):
+        return plain
 
     counts = Counter(cells)
     readings = {cell: reading for cell in counts if (reading := read_number(cell))}

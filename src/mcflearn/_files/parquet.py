@@ -1,6 +1,7 @@
 """Parquet, through a DuckDB connection that can reach one file and nothing else."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -13,7 +14,8 @@ from mcflearn._files.table import Origin, Row, Table, tables_of, unique_names
 
 # DuckDB expands these in any path, and takes only paths that are valid Unicode.
 _PATTERN_MARKS = set("*?[{\\") - {os.sep}
-_UNUSABLE_TYPES = ("list", "array", "struct", "map", "blob")
+_FROM_FILE = "FROM read_parquet(?, hive_partitioning = false)"
+_NESTED_OR_BINARY = re.compile(r"^(STRUCT|MAP|BLOB)|\]$")
 
 
 def connect(path: Path) -> Any:
@@ -45,13 +47,17 @@ def read_parquet(
     plain = resolved.isprintable() and _PATTERN_MARKS.isdisjoint(resolved)
     try:
         with on_disk(stream, copy=not plain) as path, connect(path) as connection:
-            stored = connection.read_parquet(str(path), hive_partitioning=False)
-            check_width(len(stored.columns), layout.name)
-            names = unique_names(stored.columns)
-            types = zip(names, stored.types, strict=True)
-            roles = {name: "ignored" for name, kind in types if kind.id in _UNUSABLE_TYPES}
-            texts = stored.project("coalesce(COLUMNS(*)::VARCHAR, '')")
-            fetched = chain.from_iterable(iter(lambda: texts.fetchmany(256), []))
+            described = connection.execute(
+                f"DESCRIBE SELECT * {_FROM_FILE}", [str(path)]
+            ).fetchall()
+            check_width(len(described), layout.name)
+            names = unique_names([column[0] for column in described])
+            types = zip(names, (column[1] for column in described), strict=True)
+            roles = {name: "ignored" for name, kind in types if _NESTED_OR_BINARY.search(kind)}
+            connection.execute(
+                f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') {_FROM_FILE}", [str(path)]
+            )
+            fetched = chain.from_iterable(iter(lambda: connection.fetchmany(256), []))
             rows = (Row(number, cells) for number, cells in enumerate(fetched, 1))
             yield from tables_of(names, rows, size, Origin(0, layout.name, "row"), roles=roles)
     except (duckdb.Error, UnicodeError) as error:
