@@ -33,6 +33,7 @@ SAVED = {
     "title with a quote": 'The 5" survey\n' + CLEAN,
     "padded title": "Survey,,\n,,\n" + CLEAN,
     "blank rows": CLEAN.replace("#2", "\n,,\n  \n#2") + ",,\n\n",
+    "joined files": CLEAN.replace("#2", "id,label,text\n#2"),
     "padded header": CLEAN.replace("label", " label "),
 }
 

@@ -84,8 +84,20 @@ def split_header(
     layout.header_line = header.line if header else None
     # The empty names after a trailing separator may have no cells below them.
     fewest = max((i for i, cell in enumerate(cells, 1) if cell.strip()), default=len(cells))
-    body = _body(chain(head, rows), 0 if ragged else fewest, len(cells), layout, options)
+    rows = chain(head, rows)
+    if header and filled(header.cells) > 1:
+        rows = _without_repeats(rows, header, layout)
+    body = _body(rows, 0 if ragged else fewest, len(cells), layout, options)
     return unique_names(cells), body
+
+
+def _without_repeats(rows: Iterator[Row], header: Row, layout: Layout) -> Iterator[Row]:
+    """Files joined end to end, as by `cat`, each bring their header."""
+    for row in rows:
+        if row.cells == header.cells and _numbers(row.cells) < filled(row.cells):
+            layout.repeated_headers += 1
+        else:
+            yield row
 
 
 def _body(

@@ -99,6 +99,7 @@ class Layout:
     header_line: int | None = None
     title_rows: int = 0
     blank_rows: int = 0
+    repeated_headers: int = 0
     multiline_rows: int = 0
     rows: int = 0
     notes: list[str] = field(default_factory=list)
@@ -115,6 +116,8 @@ class Layout:
             self.header_line and f"header on line {self.header_line}",
             self.title_rows and f"{counted(self.title_rows, 'row')} above it skipped",
             self.blank_rows and f"{counted(self.blank_rows, 'blank row')} skipped",
+            self.repeated_headers
+            and f"{counted(self.repeated_headers, 'repeat')} of the header skipped",
             self.multiline_rows and f"{counted(self.multiline_rows, 'row')} with line breaks",
             *self.notes,
         ]
