@@ -8,8 +8,12 @@ __version__ = "0.1.0"
 __all__, __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "MCFClassifier": "mcflearn._estimators.classifier",
-        "MCFRegressor": "mcflearn._estimators.regressor",
+        "MCFClassifier": "mcflearn._estimators.plain",
+        "MCFRegressor": "mcflearn._estimators.plain",
+        "MCFClassifierCV": "mcflearn._estimators.self_tuning",
+        "MCFRegressorCV": "mcflearn._estimators.self_tuning",
+        "noise": "mcflearn.noise",
+        "text": "mcflearn.text",
         "corrupt": "mcflearn._estimators.corrupt",
         "image": "mcflearn.image",
     },

@@ -41,18 +41,26 @@ class Link:
     kind: Literal["sigmoid", "softmax", "ovr"]
     scale: float = 1.0
 
-    def log_probabilities(self, scores: Array) -> Array:
-        """Map (n_rows, n_outputs) scores to (n_rows, n_classes)."""
-        logits = self.scale * np.asarray(scores, dtype=np.float64)
-        if self.kind == "sigmoid":
-            return -np.logaddexp(0, logits * [1, -1])
-        if self.kind == "ovr":
-            logits = -np.logaddexp(0, -logits)
-        logits -= logits.max(axis=1, keepdims=True)
-        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
-
     def probabilities(self, scores: Array) -> Array:
-        return np.exp(self.log_probabilities(scores))
+        """Map (n_rows, n_outputs) scores to (n_rows, n_classes)."""
+        odds = np.exp(self._logits(scores))
+        odds /= odds.sum(axis=0)
+        return odds.T
+
+    def log_probabilities(self, scores: Array) -> Array:
+        logits = self._logits(scores)
+        logits -= np.log(np.exp(logits).sum(axis=0))
+        return logits.T
+
+    def _logits(self, scores: Array) -> Array:
+        """Log odds against the best class. Classes run down, where NumPy reduces them fastest."""
+        logits = np.multiply(scores.T, self.scale, dtype=np.float64, order="C")
+        if self.kind == "sigmoid":
+            return np.minimum(logits * [[-1], [1]], 0)
+        if self.kind == "ovr":
+            logits = np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
+        logits -= logits.max(axis=0)
+        return logits
 
 
 def best_classes(scores: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Blocks of rows: how they are stored, multiplied, summarised and added up."""

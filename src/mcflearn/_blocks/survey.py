@@ -1,0 +1,139 @@
+"""The one pass that checks a matrix and sums its columns."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mcflearn._blocks.matrices import DenseRows, RowMatrix, SparseRows
+from mcflearn._kernels import scans
+from mcflearn._types import Array
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Weighted statistics of a matrix whose NaN entries stand at their column's mean."""
+
+    mean: Array
+    variance: Array
+    absent: Array  # the share of weight that is NaN
+    negative: Array  # whether any value is
+    occupied: Array  # whether any value is not zero
+    total_weight: float
+    n_rows: int
+    n_stored: int
+    whole_numbers: bool
+    dense: bool  # how the values are stored
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    @cached_property
+    def n_occupied(self) -> int:
+        return int(np.count_nonzero(self.occupied))
+
+    def take(self, columns: Array) -> Self:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(
+            self, **{name: a[columns] for name, a in arrays.items() if isinstance(a, np.ndarray)}
+        )
+
+
+@dataclass(frozen=True)
+class ColumnSums:
+    """Weighted sums of ``x - origin`` and its square over the values that are not NaN."""
+
+    origin: Array | None  # None is zero; near the values, it keeps their variance accurate
+    first: Array
+    second: Array
+    absent: Array
+    negative: Array
+    total_weight: float
+    n_rows: int
+    n_stored: int
+    whole_numbers: bool
+
+    def __add__(self, other: "ColumnSums") -> "ColumnSums":
+        origin = None if other.origin is None else self.origin
+        (first, second), (other_first, other_second) = self._about(origin), other._about(origin)
+        return ColumnSums(
+            origin,
+            first + other_first,
+            second + other_second,
+            self.absent + other.absent,
+            self.negative | other.negative,
+            self.total_weight + other.total_weight,
+            self.n_rows + other.n_rows,
+            self.n_stored + other.n_stored,
+            self.whole_numbers and other.whole_numbers,
+        )
+
+    def _about(self, origin: Array | None) -> tuple[Array, Array]:
+        if self.origin is None or self.origin is origin:
+            return self.first, self.second
+        shift = self.origin if origin is None else self.origin - origin
+        moved = shift * (self.total_weight - self.absent)
+        return self.first + moved, self.second + shift * (2 * self.first + moved)
+
+    def summary(self) -> Columns:
+        absent, observed = self.absent, np.float64(self.total_weight)
+        if absent.any():
+            absent = absent / self.total_weight
+            # A column of nothing but NaN becomes a column of zeros.
+            observed = np.where(absent > 1 - 1e-12, np.inf, self.total_weight - self.absent)
+        mean = self.first / observed
+        variance = self.second - mean * self.first
+        # What is left of a constant column is rounding error.
+        variance *= (variance > 1e-14 * self.second) / self.total_weight
+        if self.origin is not None:
+            mean += self.origin * np.isfinite(observed)
+        return Columns(
+            mean,
+            variance,
+            absent,
+            self.negative,
+            (mean != 0) | self.negative,
+            self.total_weight,
+            self.n_rows,
+            self.n_stored,
+            self.whole_numbers,
+            dense=self.origin is not None,
+        )
+
+
+def survey(X: RowMatrix, weight: Array, name: str = "X") -> tuple[RowMatrix, ColumnSums]:
+    """Check X, and return it without repeated sparse entries, beside its column sums."""
+    absent = np.zeros(X.n_columns)
+    origin = None
+    if isinstance(X, DenseRows):
+        origin = _typical_values(X.values)
+        first, second, lowest = np.zeros((3, X.n_columns))
+        found, n_stored = scans.sum_dense(X.values, weight, origin, first, second, absent, lowest)
+        negative = lowest < 0
+    else:
+        sums, negative = np.zeros((X.n_columns, 3)), np.zeros(X.n_columns, bool)
+        found = scans.sum_sparse(X.indptr, X.indices, X.values, weight, sums, absent, negative)
+        first, second, n_stored = sums[:, 0], sums[:, 1], len(X.values)
+    if isinstance(X, SparseRows) and found in (scans.REPEATED_INDEX, scans.BAD_INDEX):
+        if X.indices.max() >= X.n_columns:
+            raise ValueError(
+                f"{name} has a sparse column index out of range: "
+                f"{X.indices.max().view(np.int32)} is not in [0, {X.n_columns})."
+            )
+        return survey(X.merged(), weight, name)
+    if found == scans.TOO_LARGE:
+        largest = np.nanmax(np.abs(X.values))
+        raise ValueError(
+            f"{name} contains {'infinity' if np.isinf(largest) else f'a value of size {largest:.3g}'}"
+            f"; values must be at most {scans.LARGEST_VALUE:g} in size. Rescale them."
+        )
+    whole_numbers = found == scans.WHOLE
+    return X, ColumnSums(
+        origin, first, second, absent, negative, weight.sum(), len(X), n_stored, whole_numbers
+    )
+
+
+def _typical_values(X: Array) -> Array:
+    """One of each column's own values, or zero where the first rows have none."""
+    return np.nan_to_num(np.fmin.reduce(X[:64], axis=0).astype(np.float64), copy=False)

@@ -1,0 +1,122 @@
+"""Threads that live for one fit."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import cache
+from numbers import Integral
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None is every core that the process may use, -1 the same, -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}.")
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    cores = _count_cores()
+    # joblib and Dask give each of their worker processes its share through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdecimal():
+        cores = min(cores, int(share))
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+_count_cores = cache(cpu_count)
+
+
+class Workers:
+    """A pool in which the calling thread works too. Calls made from inside a task run in turn."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self.count = count_threads(n_jobs)
+        self._pool: ThreadPoolExecutor | None = None
+        self._busy = self._closed = False
+
+    def __enter__(self) -> Self:
+        _blas.hold()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closed = True
+        try:
+            if self._pool is not None:
+                self._pool.shutdown()
+        finally:
+            _blas.release()
+
+    @property
+    def idle(self) -> int:
+        """How many threads a call to ``map`` would get now."""
+        return 1 if self._busy else self.count
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        # A long task comes back here often, which is how Ctrl-C reaches the other threads.
+        if self._closed:
+            raise CancelledError
+        results: list[Any] = [None] * len(items)
+        unclaimed = iter(range(len(items)))
+
+        def work() -> None:
+            # Trial steps may overflow; the solver sees the infinity and steps back.
+            with np.errstate(all="ignore"):
+                for index in unclaimed:
+                    results[index] = function(items[index])
+
+        n_helpers = min(self.idle, len(items)) - 1
+        if n_helpers < 1:
+            work()
+            return results
+        self._pool = self._pool or ThreadPoolExecutor(self.count - 1, "mcflearn")
+        self._busy = True
+        helpers = [self._pool.submit(work) for _ in range(n_helpers)]
+        work()
+        for helper in helpers:
+            # One that has not woken yet would find nothing left to do.
+            if not helper.cancel():
+                helper.result()
+        self._busy = False
+        return results
+
+
+class _SingleThreadedBlas:
+    """Holds BLAS to one thread while any fit runs: its threads would fight ours for the cores.
+
+    The limit is process-wide, so concurrent fits share one, and the last to end lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._controller: ThreadpoolController | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    def hold(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                self._controller = self._controller or ThreadpoolController().select(
+                    user_api="blas"
+                )
+                self._limit = self._controller.limit(limits=1)
+            self._holders += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._limit.restore_original_limits()
+
+
+_blas = _SingleThreadedBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas.reset)

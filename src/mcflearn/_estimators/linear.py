@@ -1,0 +1,159 @@
+"""What every fitted linear estimator has: its attributes, and the ways it predicts."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from mcflearn._estimators.data import Data
+from mcflearn._estimators.inputs import check_matrix
+from mcflearn._estimators.parameters import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_non_negative,
+    check_penalty_factor,
+)
+from mcflearn._fitting.model import Model
+from mcflearn._fitting.recipe import Recipe, choose_loss, choose_noise
+from mcflearn._fitting.training import Training
+from mcflearn._losses import LOSSES
+from mcflearn._scoring import best_classes, linear_scores
+from mcflearn._solvers.newton import Status
+from mcflearn._types import Array
+from mcflearn.noise import Noise
+
+APPROXIMATIONS = ("auto", "jensen", "gaussian")
+MULTI_CLASS = ("auto", "ovr", "multinomial")
+ADVICE = {
+    Status.OUT_OF_ITERATIONS: "did not reach tol={tol:g} in max_iter={max_iter} Newton steps. "
+    "Raise max_iter, tol or alpha.",
+    Status.STALLED: "stopped short of tol={tol:g}, because rounding error hides any further gain. "
+    "Standardise the features, or raise alpha or tol.",
+}
+
+
+@contextmanager
+def unchanged_on_error(estimator: BaseEstimator) -> Iterator[None]:
+    """A fit that fails or is interrupted leaves the previous fit whole."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
+class LinearModel(BaseEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def _recipe(self, training: Training, loss: Any, noise: Any, level: Any, alpha: Any) -> Recipe:
+        names = getattr(self, "feature_names_in_", None)
+        chosen_noise = choose_noise(noise, level, training.columns, names)
+        if isinstance(level, float) and isinstance(noise, str | Noise):
+            # The same object again lets a search over alpha reuse the matrices built for it.
+            chosen_noise = training.cached("noise", (noise, level), lambda: chosen_noise)
+        chosen_loss = choose_loss(
+            check_choice("loss", loss, LOSSES),
+            check_choice("approximation", getattr(self, "approximation", "auto"), APPROXIMATIONS),
+            check_choice("multi_class", getattr(self, "multi_class", "auto"), MULTI_CLASS),
+            training,
+            chosen_noise.corruption,
+        )
+        n_outputs = None if chosen_loss.form.multinomial else training.n_outputs
+        return Recipe(
+            chosen_loss,
+            chosen_noise,
+            check_non_negative("alpha", alpha),
+            check_penalty_factor(self.penalty_factor, len(training.columns), n_outputs),
+            check_flag("fit_intercept", self.fit_intercept),
+            check_non_negative("tol", self.tol),
+            check_count("max_iter", self.max_iter),
+        )
+
+    def _adopt(self, model: Model, data: Data) -> None:
+        self.coef_, self.intercept_ = model.fit.weights.T, model.fit.intercept
+        self.noise_, self.noise_level_ = model.recipe.noise.noise, model.recipe.noise.level
+        self.missing_rule_ = model.missing_rule
+        self.n_iter_ = model.fit.n_steps
+
+    def _warn_if_short(self, model: Model) -> None:
+        if model.fit.status in ADVICE:
+            advice = ADVICE[model.fit.status].format(tol=self.tol, max_iter=self.max_iter)
+            warnings.warn(f"{type(self).__name__} {advice}", ConvergenceWarning, stacklevel=3)
+
+    def _scores(self, X: Any) -> Array:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        X = check_matrix(self, X, reset=False)
+        scores = linear_scores(X, np.atleast_2d(self.coef_), self.intercept_, self.missing_rule_)
+        if not np.isfinite(scores).all():
+            largest = np.nanmax(np.abs(X.data if sparse.issparse(X) else X))
+            found = "infinity" if np.isinf(largest) else f"a value of size {largest:.3g}"
+            raise ValueError(f"X contains {found}, which cannot be scored. Mark absent values NaN.")
+        return scores
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    def decision_function(self, X: Any) -> Array:
+        """Scores: one for each row with two classes, otherwise one for each row and class."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        best = best_classes(self._scores(X))
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities, in the order of ``classes_``."""
+        scores = self._scores(X)
+        return self.link_.probabilities(scores)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Logarithms of the probabilities, accurate where those round to 0."""
+        scores = self._scores(X)
+        return self.link_.log_probabilities(scores)
+
+    def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        X = check_matrix(
+            self, X, reset=True, trust_columns=sample_weight is self.class_weight is None
+        )
+        return Data.for_classes(X, y, sample_weight, self.class_weight)
+
+    def _adopt(self, model: Model, data: Data) -> None:
+        super()._adopt(model, data)
+        assert data.classes is not None
+        assert model.link is not None
+        self.classes_, self.link_ = data.classes, model.link
+        self.approximation_ = model.recipe.loss.approximation
+        self.multi_class_ = model.recipe.loss.multi_class
+
+
+class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+    def predict(self, X: Any) -> Array:
+        """Predictions, shaped like the ``y`` that was fitted."""
+        scores = self._scores(X)
+        return scores[:, 0] if self.coef_.ndim == 1 else scores
+
+    def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        X = check_matrix(self, X, reset=True, trust_columns=sample_weight is None)
+        return Data.for_numbers(X, y, sample_weight)
+
+    def _adopt(self, model: Model, data: Data) -> None:
+        super()._adopt(model, data)
+        if data.one_target:
+            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]

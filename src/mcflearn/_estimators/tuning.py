@@ -1,0 +1,206 @@
+"""Runs a self-tuning estimator's search, and refits the winner."""
+
+import inspect
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from mcflearn._blocks.workers import Workers
+from mcflearn._estimators import folds, search_grid
+from mcflearn._estimators.corrupt import as_generator
+from mcflearn._estimators.data import Data
+from mcflearn._estimators.linear import LinearModel, unchanged_on_error
+from mcflearn._estimators.parameters import check_flag, check_non_negative
+from mcflearn._estimators.trials import Fold, Scorer, run_trial
+from mcflearn._fitting.calibration import calibrated_link
+from mcflearn._fitting.model import Model, train
+from mcflearn._fitting.sample import Scored
+from mcflearn._fitting.search import Candidate, Family, Search, Trial
+from mcflearn._progress import progress_bar
+
+# About how many candidates a family needs beside one for each level; for the progress bar.
+STEPS_PER_FAMILY = 6
+
+
+class TunedFit(LinearModel):
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Choose the noise level and the penalty by cross-validation, and fit on all the rows.
+
+        Parameters
+        ----------
+        X, y
+            As for :meth:`MCFClassifier.fit`.
+        sample_weight : array-like of shape (n_rows,), optional
+            Counts in the fits and in the scores.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group stay on one side of each split.
+        **params
+            With metadata routing on, whatever the splitter and the scorer request.
+        """
+        budget = (
+            np.inf
+            if self.time_budget is None
+            else check_non_negative("time_budget", self.time_budget)
+        )
+        deadline = time.monotonic() + budget
+        with unchanged_on_error(self), Workers(self.n_jobs) as workers:
+            data = self._data(X, y, sample_weight)
+            training = data.training(workers)
+            test = search_grid.check_test_corruption(self.test_corruption)
+            losses = self.losses if is_classifier(self) else "quadratic"
+            families = search_grid.families(
+                losses, self.noises, self.alphas, test, training.columns
+            )
+            for family in families:  # so that a mistake is reported before any fitting
+                self._recipe(training, family.loss, family.noise, family.levels[0], 1.0)
+
+            split_metadata, scorer = self._route(data, sample_weight, groups, params)
+            rng = as_generator(self.random_state)
+            splits = folds.split(self.cv, data, split_metadata, rng)
+            # Whole folds make better work for threads than shares of one, if there are enough.
+            side_by_side = data.in_memory and 2 * len(splits) > workers.count
+            each: Any = workers.map if side_by_side else lambda task, items: list(map(task, items))
+
+            def make_fold(job: tuple[Any, np.random.Generator]) -> Fold:
+                (train_rows, test_rows), rng = job
+                held_out = folds.held_out(data, test_rows, test, rng)
+                return Fold(data.take(train_rows).training(workers), *held_out)
+
+            made = each(make_fold, list(zip(splits, rng.spawn(len(splits)), strict=True)))
+            best, candidates = self._search(families, made, scorer, each, deadline)
+            del made
+
+            recipe = self._recipe(
+                training, best.family.loss, best.family.noise, best.level, best.alpha
+            )
+            model = train(training, recipe, best.trials[0].model.fit)
+            if is_classifier(self) and check_flag("calibrate", self.calibrate):
+                pooled = Scored.joined([trial.held_out for trial in best.trials])
+                model = replace(model, link=calibrated_link(recipe.loss, pooled, by_log_loss=True))
+            self._adopt(model, data)
+            self.loss_, self.alpha_, self.noise_level_ = best.family.loss, best.alpha, best.level
+            self.cv_results_ = _tabulate(candidates, len(splits), scorer is not None)
+            self.best_index_ = next(i for i, other in enumerate(candidates) if other is best)
+            self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+            self.best_params_ = self.cv_results_["params"][self.best_index_]
+        self._warn_if_short(model)
+        return self
+
+    def _search(
+        self,
+        families: list[Family],
+        made: list[Fold],
+        scorer: Scorer | None,
+        each: Callable[..., list[Trial]],
+        deadline: float,
+    ) -> tuple[Candidate, list[Candidate]]:
+        def run(
+            candidate: Candidate, numbers: range, starts: Sequence[Model | None]
+        ) -> list[Trial]:
+            family = candidate.family
+
+            def on_fold(k: int) -> Trial:
+                recipe = self._recipe(
+                    made[k].training, family.loss, family.noise, candidate.level, candidate.alpha
+                )
+                return run_trial(made[k], recipe, starts[k])
+
+            trials = each(on_fold, numbers)
+            # The user's scorer runs in the user's thread.
+            if scorer is not None:
+                scores = [scorer(t.model, made[k]) for t, k in zip(trials, numbers, strict=True)]
+                trials = [replace(t, score=score) for t, score in zip(trials, scores, strict=True)]
+            advance(numbers.start == 0)
+            return trials
+
+        exhaustive = check_flag("exhaustive", self.exhaustive)
+        total = sum(
+            len(f.levels) * len(f.alphas) if exhaustive else len(f.levels) + STEPS_PER_FAMILY
+            for f in families
+        )
+        search = Search(run, len(made), exhaustive, deadline)
+        show = None if self.verbose is None else bool(self.verbose)
+        with progress_bar("Tuning", total, show) as advance:
+            best = search.best_of(families)
+            advance(max(0, total - len(search.candidates)))
+        if np.isnan(best.mean("score")):
+            raise ValueError(
+                f"scoring={self.scoring!r} is NaN on every fold; use another, or fewer folds."
+            )
+        return best, search.candidates
+
+    def _route(
+        self, data: Data, sample_weight: Any, groups: Any, params: dict[str, Any]
+    ) -> tuple[dict[str, Any], Scorer | None]:
+        """What the splitter is given, and the scorer with what it is given."""
+        to_split = {} if groups is None else {"groups": groups}
+        to_score = {} if sample_weight is None else {"sample_weight": data.sample_weight}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **to_split, **to_score, **params)
+            to_split = routed["splitter"]["split"] if "splitter" in routed else to_split
+            to_score = routed["scorer"]["score"] if "scorer" in routed else to_score
+        elif params:
+            raise ValueError(
+                f"fit got {', '.join(params)}, which it can pass on only after "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        if self.scoring is None:
+            return to_split, None
+        if not isinstance(self.scoring, str) and not callable(self.scoring):
+            raise ValueError(f"scoring must be one scorer or its name, got {self.scoring!r}.")
+        function = check_scoring(self, self.scoring)
+        try:
+            inspect.signature(function).bind(self, None, None, **to_score)
+        except TypeError:
+            warnings.warn(
+                "scoring takes no sample_weight, so its scores are unweighted.", stacklevel=3
+            )
+            to_score = {}
+        return to_split, Scorer(function, dict(to_score), len(data.target))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where ``fit`` sends metadata, when scikit-learn's metadata routing is on."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        for name, part, method in (
+            ("splitter", self.cv, "split"),
+            ("scorer", self.scoring, "score"),
+        ):
+            if hasattr(part, "get_metadata_routing"):
+                mapping = MethodMapping().add(caller="fit", callee=method)
+                router.add(**{name: part}, method_mapping=mapping)
+        return router
+
+
+def _tabulate(candidates: list[Candidate], n_folds: int, has_scorer: bool) -> dict[str, Any]:
+    measure, sign = ("score", 1) if has_scorer else ("loss", -1)
+    params = [
+        {"loss": c.family.loss, "noise": c.family.noise, "noise_level": c.level, "alpha": c.alpha}
+        for c in candidates
+    ]
+    by_fold = np.full((len(candidates), n_folds), np.nan)
+    for row, candidate in zip(by_fold, candidates, strict=True):
+        row[: len(candidate.trials)] = [
+            sign * getattr(trial, measure) for trial in candidate.trials
+        ]
+    scores = np.array([sign * candidate.estimate(measure) for candidate in candidates])
+    return {
+        "params": params,
+        **{f"param_{name}": np.array([p[name] for p in params]) for name in params[0]},
+        **{f"split{k}_test_score": by_fold[:, k] for k in range(n_folds)},
+        "mean_test_score": scores,
+        "rank_test_score": 1 + (scores > scores[:, None]).sum(axis=1),
+        "mean_test_error": np.array([candidate.estimate("error") for candidate in candidates]),
+        "n_folds": np.array([len(candidate.trials) for candidate in candidates]),
+    }

@@ -1,0 +1,159 @@
+"""Builds the objective that a recipe asks for, in the cheapest form that is accurate enough."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcflearn._blocks.rows import Blocks
+from mcflearn._blocks.space import WeightSpace
+from mcflearn._blocks.tables import padded_width
+from mcflearn._fitting.recipe import Recipe
+from mcflearn._fitting.training import SMALL_VALUES, Training
+from mcflearn._losses import CumulantLoss, MomentLoss
+from mcflearn._objectives import moments
+from mcflearn._objectives.base import Objective, Outputs, Setting
+from mcflearn._objectives.cumulants import CumulantObjective
+from mcflearn._objectives.label_tables import label_tables
+from mcflearn._types import Array
+
+# Squares below this are about to vanish in float64.
+SMALLEST_SQUARE = 1e-120
+
+
+@dataclass(frozen=True)
+class Design:
+    """A recipe's blocks and per-feature vectors, which all of its outputs share."""
+
+    training: Training
+    recipe: Recipe
+    dtype: Any
+    blocks: Blocks
+    penalty: Array  # (n_features, 1 or n_outputs), with the quadratic loss's noise
+    centre: Array  # the row whose score the solver's intercept is
+    offset: Array  # what the blocks' rows lack of being centred
+    spread: Array
+
+    def objective(self, numbers: Array) -> Objective:
+        """For the given classes or targets."""
+        recipe, loss, corruption = self.recipe, self.recipe.loss.form, self.recipe.noise.corruption
+        width = padded_width(len(numbers))
+        padded = np.resize(numbers, width)
+        if loss.multinomial:
+            padded[len(numbers) :] = -1
+        space = WeightSpace(
+            len(self.centre) + 1,
+            width,
+            len(numbers),
+            loss.multinomial,
+            self.dtype,
+            self.blocks.workers,
+        )
+        penalty = space.empty()
+        penalty[:-1] = self.penalty if self.penalty.shape[1] == 1 else self.penalty[:, padded]
+        penalty[-1] = 0
+        setting = Setting(
+            space,
+            Outputs(padded, loss.multinomial),
+            penalty,
+            np.concatenate([self.offset, [0]], dtype=self.dtype),
+            np.concatenate([self.spread, [1]], dtype=self.dtype),
+            recipe.fit_intercept,
+            self.training.columns.total_weight,
+            exact_hessian=self.dtype == np.float64,
+        )
+        if isinstance(loss, CumulantLoss):
+            return CumulantObjective(setting, self.blocks, loss, corruption)
+        assert isinstance(loss, MomentLoss)
+        varies = bool(corruption.covariances) if loss.is_quadratic else not corruption.is_clean
+        return moments.MomentObjective(setting, self.blocks, loss, corruption if varies else None)
+
+
+def build_design(training: Training, recipe: Recipe, width: int, precise: bool) -> Design:
+    """``width`` is the most outputs that one solve will cover; ``precise`` rules out float32."""
+    columns, loss, corruption = training.columns, recipe.loss.form, recipe.noise.corruption
+    centre, spread = columns.mean, columns.variance
+    if corruption.is_biased:
+        everywhere = np.arange(len(columns))
+        centre = corruption.mean(columns.mean, everywhere)
+        spread = (corruption.mean(columns.mean + np.sqrt(spread), everywhere) - centre) ** 2
+    if not recipe.fit_intercept:
+        centre, spread = np.zeros(len(columns)), spread + centre**2
+
+    origin = np.zeros(len(columns))
+    if isinstance(loss, MomentLoss):
+        origin = centre if columns.dense else (corruption.at_zero or [origin])[0]
+    offset = origin - centre
+    penalty = _penalty(training, recipe, spread)
+    dtype = (
+        np.float64
+        if precise or not _suits_float32(training, recipe, offset, spread)
+        else np.float32
+    )
+
+    if isinstance(loss, MomentLoss):
+        blocks, variances = training.cached(
+            "design",
+            (corruption, loss.is_quadratic, recipe.fit_intercept, dtype),
+            lambda: _moment_blocks(training.blocks, recipe, origin, dtype),
+        )
+        penalty = penalty if variances is None else penalty + variances[:, None]
+    else:
+        linear = corruption.linear if corruption.linear.any() else None
+        with_zeros = corruption.at_zero is not None or bool(corruption.covariances)
+        blocks = training.cached(
+            "design",
+            (corruption.linear.tobytes(), with_zeros, width, dtype),
+            lambda: training.blocks.map(label_tables, linear, with_zeros, width, dtype),
+        )
+    return Design(training, recipe, dtype, blocks, penalty, centre, offset, spread)
+
+
+def _moment_blocks(
+    blocks: Blocks, recipe: Recipe, origin: Array, dtype: Any
+) -> tuple[Blocks, Array | None]:
+    """Under the quadratic loss, the noise is one more penalty on each weight: return that too."""
+    corruption = recipe.noise.corruption
+    blocks = blocks.map(moments.moment_rows, corruption, origin, dtype)
+    if not recipe.loss.form.is_quadratic or corruption.is_clean:
+        return blocks, None
+    (variances,) = blocks.sum(moments.summed_variances)
+    blocks = blocks.map(moments.without_variances, bool(corruption.covariances))
+    return blocks, np.maximum(variances, 0)
+
+
+def _penalty(training: Training, recipe: Recipe, spread: Array) -> Array:
+    factor = np.ones(len(spread)) if recipe.penalty_factor is None else recipe.penalty_factor
+    penalty = recipe.alpha * np.atleast_2d(factor).T
+    if penalty.min() > SMALLEST_SQUARE:
+        return penalty
+    columns = training.columns
+    unheld = penalty <= SMALLEST_SQUARE
+    tiny = columns.occupied & (columns.variance + columns.mean**2 < SMALLEST_SQUARE)
+    if (tiny := tiny & unheld.any(axis=1)).any():
+        raise ValueError(
+            f"Column {tiny.argmax()} of X has only values below 1e-60 in size, too small to fit "
+            f"with alpha={recipe.alpha:g}. Rescale it, or give it a penalty."
+        )
+    # A constant column's best weight is 0 whatever its penalty, and any penalty keeps it there.
+    # Only correlated noise could use it, to cancel the noise in other columns.
+    idle = (spread == 0) & (recipe.noise.corruption.covariance_diagonal == 0)
+    holding = (1 + columns.mean**2) * columns.total_weight
+    return np.where(unheld & idle[:, None], holding[:, None], penalty + SMALLEST_SQUARE)
+
+
+def _suits_float32(training: Training, recipe: Recipe, offset: Array, spread: Array) -> bool:
+    """Single precision halves the bytes to move, and is enough for well-scaled problems."""
+    columns = training.columns
+    mean_weight = columns.total_weight / columns.n_rows
+    factor = 1.0 if recipe.penalty_factor is None else recipe.penalty_factor
+    return bool(
+        columns.n_stored > SMALL_VALUES
+        and recipe.tol >= 1e-5
+        and 1e-6 <= mean_weight <= 1e6
+        and recipe.alpha * np.min(factor) / mean_weight >= 1e-8
+        and recipe.alpha * np.max(factor) <= 1e20
+        and spread.max() <= 1e6
+        and np.abs(columns.mean).max() <= 1e6
+        and (offset**2 <= 1e3 * spread).all()
+    )

@@ -1,0 +1,217 @@
+"""One fit: a recipe and training data in, weights out."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mcflearn._blocks.rows import LocalBlocks
+from mcflearn._blocks.tables import PANEL_WIDTHS, padded_width, table_like
+from mcflearn._fitting.design import Design, build_design
+from mcflearn._fitting.recipe import Recipe
+from mcflearn._fitting.sample import left_out_shift
+from mcflearn._fitting.training import Training
+from mcflearn._objectives.base import Objective, Outputs, Point
+from mcflearn._objectives.normal_equations import normal_equations
+from mcflearn._solvers.direct import solve_symmetric
+from mcflearn._solvers.newton import Status, minimize
+from mcflearn._types import Array
+
+# The widest quadratic problem whose Gram matrix is ever formed: 134 MB for each thread.
+MAX_GRAM_COLUMNS = 4096
+# A mean loss that zero weights beat under every loss, with thousands of classes too.
+WORST_START = 10
+
+
+@dataclass(frozen=True)
+class Fit:
+    weights: Array  # (n_features, n_outputs)
+    intercept: Array  # (n_outputs,)
+    status: Status = Status.CONVERGED
+    n_steps: int = 1
+    n_products: int = 0
+    # How the sampled rows' scores would change if each were left out of training.
+    left_out_shift: Any = None
+
+
+def fit(
+    training: Training, recipe: Recipe, start: Fit | None = None, unit_weights: Array | None = None
+) -> Fit:
+    """Minimise the recipe's objective. Every class must have some weight.
+
+    ``unit_weights`` asks for ``left_out_shift``, and gives the weight of one row of each class.
+    """
+    columns, corruption = training.columns, recipe.noise.corruption
+    if (
+        not columns.dense
+        and 0 < columns.n_occupied < len(columns) / 2
+        and not corruption.covariances
+    ):
+        return _fit_occupied_columns(training, recipe, start, unit_weights)
+    with np.errstate(all="ignore"):
+        if _suits_direct_solve(training, recipe):
+            start = _solve_directly(build_design(training, recipe, 1, precise=True))
+            if unit_weights is None:
+                return start
+            return _iterate(training, recipe, start, unit_weights, precise=True)
+        return _iterate(training, recipe, start, unit_weights, precise=False)
+
+
+def _fit_occupied_columns(
+    training: Training, recipe: Recipe, start: Fit | None, unit_weights: Array | None
+) -> Fit:
+    """Hashed features leave most columns empty, and an empty column's weight is 0."""
+    kept, narrow = training.narrowed
+    corruption = recipe.noise.corruption
+    corruption = training.cached("narrowed", corruption, partial(corruption.take, kept))
+    factor = None if recipe.penalty_factor is None else recipe.penalty_factor[..., kept]
+    recipe = replace(
+        recipe, noise=replace(recipe.noise, corruption=corruption), penalty_factor=factor
+    )
+    result = fit(
+        narrow, recipe, start and replace(start, weights=start.weights[kept]), unit_weights
+    )
+    weights = np.zeros((len(training.columns), training.n_outputs))
+    weights[kept] = result.weights
+    return replace(result, weights=weights)
+
+
+def _suits_direct_solve(training: Training, recipe: Recipe) -> bool:
+    columns = training.columns
+    if not recipe.loss.form.is_quadratic or np.ndim(recipe.penalty_factor) == 2:
+        return False
+    # Costs in multiply-adds of a matrix product, which run some 20 times as fast as a sweep's.
+    direct = len(columns) ** 2 * (columns.n_rows + len(columns)) + 100 * columns.n_rows * len(
+        columns
+    )
+    iterative = 400 * (columns.n_stored + len(columns)) * (1 + training.n_outputs / 4) + 2e7
+    # On a cluster each iteration is a round trip, and the direct solve needs one.
+    few_rounds = not isinstance(training.blocks, LocalBlocks) and len(columns) <= 1024
+    return few_rounds or (len(columns) <= MAX_GRAM_COLUMNS and direct <= iterative)
+
+
+def _solve_directly(design: Design) -> Fit:
+    training, recipe = design.training, design.recipe
+    numbers = output_numbers(training)
+    gram, moments = design.blocks.sum(normal_equations, Outputs(numbers, False), design.offset)
+    # Targets are centred, but without an intercept their mean has to be fitted too.
+    moments -= np.outer(gram[-1], _fixed_intercept(design))
+    features = np.arange(len(design.centre))
+    gram[features, features] += design.penalty[:, 0]
+    for columns, matrix in recipe.noise.corruption.covariances:
+        gram[np.ix_(columns, columns)] += training.columns.total_weight * matrix
+    if recipe.fit_intercept:
+        table = solve_symmetric(gram, moments)
+    else:
+        table = np.vstack([solve_symmetric(gram[:-1, :-1], moments[:-1]), _fixed_intercept(design)])
+    return _from_table(design, table)
+
+
+def _iterate(
+    training: Training, recipe: Recipe, start: Fit | None, unit_weights: Array | None, precise: bool
+) -> Fit:
+    chunks, side_by_side = _plan_chunks(training, recipe)
+    design = build_design(training, recipe, padded_width(len(chunks[0])), precise)
+    table = np.empty((len(design.centre) + 1, training.n_outputs))
+    numbers = output_numbers(training)
+
+    def solve(chunk: range) -> tuple[Status, int, int, Any]:
+        outputs = slice(chunk.start, chunk.stop)
+        objective = design.objective(numbers[outputs])
+        solution = minimize(
+            objective, _first_point(design, objective, outputs, start), recipe.tol, recipe.max_iter
+        )
+        table[:, outputs] = solution.point.weights[:, : len(chunk)]
+        shift = None
+        if unit_weights is not None:
+            shift = left_out_shift(training, solution.point, design.centre, unit_weights)[
+                :, : len(chunk)
+            ]
+        return solution.status, solution.n_steps, solution.n_products, shift
+
+    results = training.blocks.workers.map(solve, chunks) if side_by_side else map(solve, chunks)
+    statuses, steps, products, shifts = zip(*results, strict=True)
+    result = replace(
+        _from_table(design, table),
+        status=max(statuses),
+        n_steps=max(1, *steps),
+        n_products=sum(products),
+        left_out_shift=None if unit_weights is None else np.hstack(shifts),
+    )
+    if result.status == Status.STALLED and design.dtype == np.float32:
+        return _iterate(training, recipe, result, unit_weights, precise=True)
+    return result
+
+
+def _plan_chunks(training: Training, recipe: Recipe) -> tuple[list[range], bool]:
+    """Group the outputs into solves, and say whether each thread should take whole solves.
+
+    That beats sharing out rows when the weight tables are large beside the data.
+    """
+    n_outputs, columns, threads = training.n_outputs, training.columns, training.blocks.workers.idle
+    if recipe.loss.form.multinomial:
+        return [range(n_outputs)], False
+    widest = PANEL_WIDTHS[0]
+    side_by_side = isinstance(training.blocks, LocalBlocks) and (
+        n_outputs >= widest * threads
+        or (n_outputs >= 4 * threads and columns.n_stored < 100 * len(columns))
+    )
+    n_chunks = math.ceil(n_outputs / widest)
+    if side_by_side:
+        n_chunks = math.ceil(n_chunks / threads) * threads
+    edges = [-(-n_outputs * i // n_chunks) for i in range(n_chunks + 1)]
+    return list(map(range, edges, edges[1:])), side_by_side
+
+
+def _first_point(design: Design, objective: Objective, outputs: slice, start: Fit | None) -> Point:
+    training, space = design.training, objective.space
+    table = space.zeros()
+    used = slice(outputs.stop - outputs.start)
+    table[-1, used] = _fixed_intercept(design)[outputs]
+    if design.recipe.fit_intercept and training.class_weights is not None:
+        shares = training.class_weights[output_numbers(training)] / training.class_weights.sum()
+        table[-1, used] = design.recipe.loss.form.best_constant(shares.clip(1e-15, 1 - 1e-15))[
+            outputs
+        ]
+    tables = [table]
+    if start is not None:
+        scale = np.broadcast_to(training.target_scale, training.n_outputs)[outputs]
+        warm = table_like(table)
+        warm[:] = table
+        warm[:-1, used] = start.weights[:, outputs] / scale
+        if design.recipe.fit_intercept:
+            centred = (start.intercept - training.target_mean)[outputs] / scale
+            warm[-1, used] = centred + design.centre @ warm[:-1, used]
+        tables.insert(0, warm)
+    for table in tables:
+        if not space.coupled:
+            table[:, used.stop :] = table[:, np.arange(used.stop, space.width) % used.stop]
+        space.center(table)
+        point = objective.at(table)
+        # Weights for another noise can overflow under this one, or be far worse than none.
+        if (point.value < WORST_START * training.columns.total_weight).all():
+            break
+    return point
+
+
+def output_numbers(training: Training) -> Array:
+    """Two classes have one output, which scores the second."""
+    binary = training.class_weights is not None and training.n_outputs == 1
+    return np.arange(training.n_outputs) + binary
+
+
+def _fixed_intercept(design: Design) -> Array:
+    """The solver's intercept for a model that has none, given that targets are standardised."""
+    training = design.training
+    shift = 0 if design.recipe.fit_intercept else -training.target_mean / training.target_scale
+    return np.zeros(training.n_outputs) + shift
+
+
+def _from_table(design: Design, table: Array) -> Fit:
+    training = design.training
+    if training.class_weights is None:
+        table *= training.target_scale
+    intercept = table[-1] - design.centre @ table[:-1] + training.target_mean
+    return Fit(table[:-1], intercept if design.recipe.fit_intercept else np.zeros_like(intercept))

@@ -1,0 +1,83 @@
+"""A finished model: weights, with the rules for probabilities and for absent values."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mcflearn._blocks.rows import Rows
+from mcflearn._fitting.calibration import calibrated_link, unadjusted_link
+from mcflearn._fitting.fit import Fit, fit, output_numbers
+from mcflearn._fitting.missing import learn_missing_rule
+from mcflearn._fitting.recipe import Recipe
+from mcflearn._fitting.sample import score_sample
+from mcflearn._fitting.training import Training
+from mcflearn._scoring import Link, MissingRule
+from mcflearn._types import Array
+
+# The score of a class that had no weight in training.
+NEVER = -1e6
+
+
+@dataclass(frozen=True)
+class Model:
+    recipe: Recipe
+    fit: Fit
+    missing_rule: MissingRule
+    link: Link | None  # None for regression
+
+
+def train(
+    training: Training, recipe: Recipe, start: Fit | None = None, unit_weights: Array | None = None
+) -> Model:
+    """Give ``unit_weights``, the weight of one row of each class, to calibrate on training rows."""
+    if recipe.noise.corruption.is_clean:
+        unit_weights = None
+    if training.class_weights is None or training.class_weights.all():
+        result = fit(training, recipe, start, unit_weights)
+    else:
+        result = _fit_present_classes(training, recipe, unit_weights)
+    sample = score_sample(training, result.weights, result.intercept)
+    link = None if training.class_weights is None else unadjusted_link(recipe.loss)
+    if result.left_out_shift is not None:
+        left_out = replace(sample, scores=sample.scores + result.left_out_shift)
+        link = calibrated_link(recipe.loss, left_out, by_log_loss=False)
+    return Model(recipe, result, learn_missing_rule(training.columns, result.weights, sample), link)
+
+
+def _fit_present_classes(training: Training, recipe: Recipe, unit_weights: Array | None) -> Fit:
+    """Fit as if the classes without weight did not exist, and give them no chance."""
+    assert training.class_weights is not None
+    present = np.flatnonzero(training.class_weights)
+    weights = np.zeros((len(training.columns), training.n_outputs))
+    intercept = np.full(training.n_outputs, NEVER)
+    if len(present) == 1:
+        intercept[output_numbers(training) == present[0]] = -NEVER
+        return Fit(weights, intercept)
+
+    subset = training.cached("present", None, partial(_renumbered, training, present))
+    # Two classes get the binary form, whose one score is then shared between them.
+    share = np.eye(len(present))
+    if len(present) == 2:
+        share = np.array([[-0.5, 0.5]] if recipe.loss.form.multinomial else [[-1.0, 1.0]])
+        recipe = replace(recipe, loss=recipe.loss.as_binary())
+    if recipe.penalty_factor is not None and recipe.penalty_factor.ndim == 2:
+        recipe = replace(recipe, penalty_factor=recipe.penalty_factor[present[-len(share) :]])
+    result = fit(subset, recipe, None, None if unit_weights is None else unit_weights[present])
+    weights[:, present] = result.weights if len(present) > 2 else result.weights @ share
+    intercept[present] = result.intercept @ share
+    shift = None
+    if result.left_out_shift is not None:
+        shift = np.zeros((len(result.left_out_shift), training.n_outputs))
+        shift[:, present] = result.left_out_shift @ share
+    return replace(result, weights=weights, intercept=intercept, left_out_shift=shift)
+
+
+def _renumbered(training: Training, present: Array) -> Training:
+    assert training.class_weights is not None
+    blocks = training.blocks.map(_renumber, present)
+    return Training(blocks, training.columns, training.class_weights[present])
+
+
+def _renumber(rows: Rows, present: Array) -> Rows:
+    return replace(rows, target=np.searchsorted(present, rows.target))

@@ -1,0 +1,84 @@
+"""Scores on a sample of the training rows, from which single numbers are learned after a fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcflearn._blocks.matrices import DenseRows
+from mcflearn._blocks.rows import Rows
+from mcflearn._blocks.tables import new_table, padded_width
+from mcflearn._fitting.training import Training
+from mcflearn._objectives.base import Point
+from mcflearn._types import Array
+
+# Enough to know a scale or a variance to a few per cent.
+SAMPLE_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: Array  # (n_rows, n_outputs)
+    target: Array
+    weight: Array
+
+    @classmethod
+    def joined(cls, parts: list["Scored"]) -> "Scored":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def score_sample(training: Training, weights: Array, intercept: Array) -> Scored:
+    n_features, n_outputs = weights.shape
+    width = n_outputs if training.columns.dense else padded_width(n_outputs)
+    table = new_table(n_features + 1, width, np.float64)
+    table[:-1, :n_outputs], table[-1, :n_outputs] = weights, intercept
+    (parts,) = training.blocks.sum(_score, table, n_outputs, _rate(training))
+    return Scored.joined(parts)
+
+
+def left_out_shift(training: Training, point: Point, centre: Array, unit_weights: Array) -> Array:
+    """How each sampled row's scores would change if one copy of it were left out of training.
+
+    One Newton step with a diagonal Hessian gives ``slope * sum_d x_d^2 / H_dd``.
+    """
+    rate = _rate(training)
+    positions, slopes = map(np.concatenate, point.blocks.sum(_slopes, rate))
+    inverse = point.inverse_diagonal(data_share=1)
+    (leverages,) = training.blocks.sum(_leverage, inverse, centre, unit_weights, rate)
+    return slopes[np.argsort(positions)] * np.concatenate(leverages)
+
+
+def _rate(training: Training) -> float:
+    return SAMPLE_ROWS / training.columns.n_rows
+
+
+def _sampled(position: Array, rate: float) -> Array:
+    """The same rows however they are cut into blocks, and no fixed stride for labels to match."""
+    turns = position * 0.6180339887498949
+    return np.flatnonzero(turns - np.floor(turns) < rate)
+
+
+def _score(rows: Rows, table: Array, n_outputs: int, rate: float) -> tuple[list[Scored]]:
+    chosen = _sampled(rows.position, rate)
+    scores = rows.X.take(chosen).times(table)[:, :n_outputs]
+    return ([Scored(scores, rows.target[chosen], rows.weight[chosen])],)
+
+
+def _slopes(block: Any, rate: float) -> tuple[list[Array], list[Array]]:
+    parts = [(position, slope, _sampled(position, rate)) for position, slope in block.slopes()]
+    return [p[chosen] for p, _, chosen in parts], [s[chosen] for _, s, chosen in parts]
+
+
+def _leverage(
+    rows: Rows, inverse: Array, centre: Array, unit_weights: Array, rate: float
+) -> tuple[list[Array]]:
+    rows = rows.copied(_sampled(rows.position, rate)) if rate < 1 else rows
+    if isinstance(rows.X, DenseRows):
+        leverage = rows.X.mapped(lambda x, _: (x - centre[:, None]) ** 2, inverse.dtype).times(
+            inverse
+        )
+    else:
+        doubled = (2 * centre).astype(inverse.dtype)
+        squares = rows.X.mapped(lambda x, at: x * (x - doubled.take(at)), inverse.dtype)
+        leverage = squares.times(inverse) + (centre**2).astype(inverse.dtype) @ inverse[:-1]
+    return ([leverage * np.minimum(rows.weight, unit_weights[rows.target])[:, None]],)

@@ -1,0 +1,1 @@
+"""Compiled loops that know nothing of losses or noises. Only this package imports Numba."""

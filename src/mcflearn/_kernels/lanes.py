@@ -1,0 +1,176 @@
+"""Short SIMD vectors for kernels, so that one loop serves one output or sixteen at a time.
+
+Numba does not vectorise a short inner loop over outputs, so kernels load and store whole *panels*
+of a table's row instead. The panel's width is the length of a dummy tuple, ``lanes``, which makes
+it part of the kernel's signature. At width 1 a panel is a plain number. LLVM splits a panel into
+whatever registers the processor has.
+
+Numba's disk cache does not see changes to this file: delete ``__pycache__`` after editing it.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+
+class Panel(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(name=f"Panel({dtype}, {width})")
+
+
+@register_model(Panel)
+class _PanelModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, panel: Panel) -> None:
+        element = manager.lookup(panel.dtype).get_value_type()
+        super().__init__(manager, panel, ir.VectorType(element, panel.width))
+
+
+def _panel_type(dtype: Any, width: int) -> Any:
+    return dtype if width == 1 else Panel(dtype, width)
+
+
+def _address(context: Any, builder: Any, kinds: Any, arguments: Any, panel_type: Any) -> Any:
+    """Where ``table[row, panel * width]`` lies, given (table, row, panel, ...)."""
+    table = context.make_array(kinds[0])(context, builder, arguments[0])
+    row, panel = (context.cast(builder, arguments[i], kinds[i], types.intp) for i in (1, 2))
+    width = row.type(getattr(panel_type, "width", 1))
+    n_rows, n_columns = cgutils.unpack_tuple(builder, table.shape)
+    column = builder.mul(panel, width)
+    if context.enable_boundscheck:
+        last = builder.add(column, builder.sub(width, row.type(1)))
+        cgutils.do_boundscheck(context, builder, row, n_rows, 0)
+        cgutils.do_boundscheck(context, builder, last, n_columns, 1)
+    # A constant stride lets LLVM vectorise the one-output case across rows.
+    stride = n_columns if isinstance(panel_type, Panel) else width
+    element = builder.gep(table.data, [builder.add(builder.mul(row, stride), column)])
+    return builder.bitcast(element, context.get_value_type(panel_type).as_pointer())
+
+
+def _is_table(kind: Any) -> bool:
+    return isinstance(kind, types.Array) and kind.ndim == 2 and kind.layout == "C"
+
+
+@intrinsic
+def load(typing: Any, table: Any, row: Any, panel: Any, lanes: Any) -> Any:
+    result = _panel_type(table.dtype, len(lanes))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature.args, arguments, result)
+        return builder.load(address, align=table.dtype.bitwidth // 8)
+
+    return (result(table, row, panel, lanes), generate) if _is_table(table) else None
+
+
+@intrinsic
+def store(typing: Any, table: Any, row: Any, panel: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature.args, arguments, value)
+        builder.store(arguments[3], address, align=table.dtype.bitwidth // 8)
+
+    fits = _is_table(table) and getattr(value, "dtype", value) == table.dtype
+    return (types.void(table, row, panel, value), generate) if fits else None
+
+
+@intrinsic
+def zeros(typing: Any, like: Any, lanes: Any) -> Any:
+    result = _panel_type(like.dtype, len(lanes))
+    return result(like, lanes), lambda context, *_: context.get_value_type(result)(None)
+
+
+@intrinsic
+def count_panels(typing: Any, table: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = context.make_array(table)(context, builder, arguments[0]).shape
+        n_columns = builder.extract_value(shape, 1)
+        width = n_columns.type(len(lanes))
+        return width if len(lanes) == 1 else builder.udiv(n_columns, width)
+
+    return types.intp(table, lanes), generate
+
+
+@intrinsic
+def widen(typing: Any, value: Any) -> Any:
+    """The same panel in float64, for long sums."""
+    result = _panel_type(types.float64, getattr(value, "width", 1))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = context.get_value_type(result)
+        return arguments[0] if value == result else builder.fpext(arguments[0], wide)
+
+    return result(value), generate
+
+
+@intrinsic
+def add_up(typing: Any, value: Any) -> Any:
+    """The sum of a panel's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not isinstance(value, Panel):
+            return arguments[0]
+        terms = [
+            builder.extract_element(arguments[0], cgutils.int32_t(i)) for i in range(value.width)
+        ]
+        while len(terms) > 1:
+            terms = [*terms[2:], builder.fadd(terms[0], terms[1])]
+        return terms[0]
+
+    return getattr(value, "dtype", value)(value), generate
+
+
+@intrinsic
+def value_at(typing: Any, values: Any, index: Any, like: Any) -> Any:
+    """``values[index]`` in the precision of the array ``like``, or 1 if ``values`` is None."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if isinstance(values, types.NoneType):
+            return context.get_constant(like.dtype, 1)
+        array = context.make_array(values)(context, builder, arguments[0])
+        position = context.cast(builder, arguments[1], index, types.intp)
+        address = cgutils.get_item_pointer(
+            context, builder, values, array, [position], boundscheck=context.enable_boundscheck
+        )
+        return context.cast(builder, builder.load(address), values.dtype, like.dtype)
+
+    return like.dtype(values, index, like), generate
+
+
+def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    """Make an operator work between two panels, or between a panel and a number."""
+
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        result = left if isinstance(left, Panel) else right
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            def as_panel(value: Any, kind: Any) -> Any:
+                if isinstance(kind, Panel):
+                    return value
+                empty = context.get_value_type(result)(None)
+                number = context.cast(builder, value, kind, result.dtype)
+                first = builder.insert_element(empty, number, cgutils.int32_t(0))
+                pick_first = ir.VectorType(cgutils.int32_t, result.width)(None)
+                return builder.shuffle_vector(first, empty, pick_first)
+
+            return getattr(builder, instruction)(*map(as_panel, arguments, signature.args))
+
+        return result(left, right), generate
+
+    def implement(left: Any, right: Any) -> Any:
+        def run(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return run if isinstance(left, Panel) or isinstance(right, Panel) else None
+
+    overload(symbol, strict=False, jit_options={"fastmath": {"contract"}})(implement)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,136 @@
+"""Single passes over the input: checking and summing it, and changing how it is stored."""
+
+from typing import Any
+
+import numpy as np
+
+from mcflearn._kernels.compiling import kernel
+from mcflearn._types import Array
+
+# Curvatures hold fourth powers of the values, which must stay finite in float64.
+LARGEST_VALUE = 1e60
+
+WHOLE, FRACTIONAL, REPEATED_INDEX, BAD_INDEX, TOO_LARGE = range(5)
+
+
+@kernel
+def sum_sparse(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    weights: Array,
+    sums: Array,
+    absent: Array,
+    negative: Array,
+) -> int:
+    """Add each column's weighted values and squares to ``sums``, and return what was found.
+
+    The third column of ``sums`` holds the last row seen, which finds repeated indices without
+    needing sorted ones. ``absent`` gets the weight of NaN entries.
+    """
+    fractional = False
+    for row in range(len(weights)):
+        weight, stamp = weights[row], row + 1.0
+        for j in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            column, x = indices[j], np.float64(values[j])
+            if column >= len(sums):
+                return BAD_INDEX
+            if sums[column, 2] == stamp:
+                return REPEATED_INDEX
+            sums[column, 2] = stamp
+            if not 0 <= x <= LARGEST_VALUE:
+                if np.isnan(x):
+                    absent[column] += weight
+                    continue
+                if abs(x) > LARGEST_VALUE:
+                    return TOO_LARGE
+                negative[column] = True
+            fractional |= x != np.rint(x)
+            sums[column, 0] += weight * x
+            sums[column, 1] += weight * x * x
+    return FRACTIONAL if fractional else WHOLE
+
+
+@kernel
+def sum_dense(
+    X: Array,
+    weights: Array,
+    origin: Array,
+    first: Array,
+    second: Array,
+    absent: Array,
+    lowest: Array,
+) -> tuple[int, int]:
+    """The same for ``X - origin``, without branches. Also returns the number of non-zeros."""
+    n_stored = n_fractional = n_large = 0
+    for row in range(len(X)):
+        weight = weights[row]
+        for column in range(X.shape[1]):
+            x = np.float64(X[row, column])
+            hole = np.isnan(x)
+            shifted = 0.0 if hole else x - origin[column]
+            first[column] += weight * shifted
+            second[column] += weight * shifted * shifted
+            absent[column] += weight if hole else 0.0
+            lowest[column] = x if x < lowest[column] else lowest[column]
+            n_stored += x != 0
+            n_fractional += abs(x - np.rint(x)) > 0
+            n_large += abs(x) > LARGEST_VALUE
+    return TOO_LARGE if n_large else FRACTIONAL if n_fractional else WHOLE, n_stored
+
+
+@kernel
+def compress(X: Array, indptr: Array, indices: Array, values: Array) -> None:
+    """Store a dense matrix's non-zeros as CSR. The outputs have one place to spare."""
+    count = np.uint64(0)
+    for row in range(len(X)):
+        for column in range(X.shape[1]):
+            indices[count], values[count] = column, X[row, column]
+            count += np.uint64(X[row, column] != 0)
+        indptr[row + 1] = count
+
+
+@kernel
+def tabulate(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    rows: Array,
+    linear: Any,
+    n_columns: int,
+    slots: Array,
+    positions: Array,
+    multipliers: Any,
+    features: Array,
+    amounts: Array,
+) -> tuple[int, int]:
+    """List the distinct (feature, amount) pairs of ``rows``, and each non-zero's place in the list.
+
+    Columns marked ``linear`` have the one amount 1, and their values go to ``multipliers``.
+    ``slots`` remembers pairs: one place for each column's amount 1, then a power of two of hashed
+    places. A collision only lists a pair twice. Stops before a row that might overfill the list,
+    and returns the numbers of rows and pairs done.
+    """
+    mask = np.uint64(len(slots) - n_columns - 1)
+    count = written = np.uint64(0)
+    for i in range(len(rows)):
+        start, stop = np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])
+        if count + (stop - start) >= len(features):
+            return i, int(count)
+        for j in range(start, stop):
+            column, amount = indices[j], amounts.dtype.type(values[j])
+            if linear is not None:
+                multipliers[written] = amount if linear[column] else 1
+                amount = amounts.dtype.type(1) if linear[column] else amount
+            key = np.uint64(np.float32(amount).view(np.uint32)) ^ (
+                np.uint64(column) * np.uint64(0x9E3779B1)
+            )
+            hashed = (key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) & mask
+            slot = np.uint64(column) if amount == 1 else np.uint64(n_columns) + hashed
+            place = np.uint64(slots[slot])
+            new = (place >= count) | (features[place] != column) | (amounts[place] != amount)
+            features[count], amounts[count] = column, amount
+            slots[slot] = positions[written] = count if new else place
+            count += np.uint64(new)
+            written += np.uint64(1)
+    return len(rows), int(count)

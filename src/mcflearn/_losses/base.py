@@ -1,0 +1,102 @@
+"""The two kinds of loss, and what they return. Arrays are (n_rows, width) unless stated."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from mcflearn._types import Array
+
+# exp(-60) is nothing beside 1, and stopping there keeps float32 clear of slow subnormal numbers.
+SMALLEST_EXPONENT = -60
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """Each row's second derivatives: ``diag(diagonal) - outer outer'`` in the scores."""
+
+    diagonal: Array
+    outer: Any = None
+    cross: Any = None  # in a score and the variance
+    variance: Any = None  # in the variance alone; one column if the outputs share it
+
+    def take(self, rows: Array) -> "Curvature":
+        parts = self.diagonal, self.outer, self.cross, self.variance
+        return Curvature(*(None if part is None else part[rows] for part in parts))
+
+    def weighted(self, weight: Array) -> "Curvature":
+        return Curvature(
+            self.diagonal * weight,
+            None if self.outer is None else self.outer * np.sqrt(weight),
+            None if self.cross is None else self.cross * weight,
+            None if self.variance is None else self.variance * weight,
+        )
+
+    def own(self) -> Array:
+        """Each score's second derivative."""
+        return self.diagonal if self.outer is None else self.diagonal - self.outer**2
+
+    def times(self, change: Array) -> Array:
+        """The change in the slopes for a change in the scores."""
+        result = self.diagonal * change
+        if self.outer is not None:
+            result -= self.outer * np.vecdot(self.outer, change)[:, None]
+        return result
+
+    def times_both(self, change: Array, variance_change: Array) -> tuple[Array, Array]:
+        """The same when the variance changes too."""
+        coupling = (
+            self.cross * change if self.outer is None else np.vecdot(self.cross, change)[:, None]
+        )
+        return (
+            self.times(change) + self.cross * variance_change,
+            coupling + self.variance * variance_change,
+        )
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    value: Array  # one column if the outputs share a loss
+    slope: Array
+    curvature: Curvature
+    variance_slope: Any = None
+
+    def weighted(self, weight: Array | None) -> "RowTerms":
+        if weight is None:
+            return self
+        return RowTerms(
+            self.value * weight,
+            self.slope * weight,
+            self.curvature.weighted(weight),
+            None if self.variance_slope is None else self.variance_slope * weight,
+        )
+
+
+class Loss(ABC):
+    kind: Literal["exact", "bound", "approximation"]
+    # Whether all classes share one loss. Otherwise each output is a problem of its own.
+    multinomial = False
+    is_quadratic = False
+    # What turns a score trained without noise into log odds.
+    log_odds_per_score = 1.0
+
+    def best_constant(self, share: Array) -> Array:
+        """The score of least loss for outputs that are positive in this share of the rows."""
+        log_odds = np.log(share) - (0 if self.multinomial else np.log1p(-share))
+        return log_odds / self.log_odds_per_score
+
+
+class MomentLoss(Loss):
+    """A loss that needs the corrupted score's mean and variance."""
+
+    @abstractmethod
+    def terms(self, mean: Array, variance: Array | None, target: Array) -> RowTerms:
+        """``variance=None`` is no noise. Classes are +1 and -1, or 1 and 0 if multinomial."""
+
+
+class CumulantLoss(Loss):
+    """A loss that needs ``A = log E[exp(-margin)]``, which is a sum of K over the features."""
+
+    @abstractmethod
+    def terms(self, exponent: Array) -> RowTerms: ...

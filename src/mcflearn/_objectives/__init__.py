@@ -1,0 +1,1 @@
+"""Objectives: a loss under a noise, summed over blocks of rows, plus the penalty."""

@@ -1,0 +1,107 @@
+"""Rows rewritten so that K is evaluated once for each distinct (label, feature, value).
+
+Counts have about a tenth as many of those as non-zeros. A row then lists places in its label's
+table, and its exponent A is the sum of the table's K at those places.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcflearn._blocks.matrices import SparseRows
+from mcflearn._blocks.rows import Rows
+from mcflearn._blocks.tables import column_sums, read_only
+from mcflearn._kernels import scans
+from mcflearn._objectives.base import row_weights
+from mcflearn._types import Array
+
+# Continuous values never repeat. Starting a new table at this size bounds the temporaries.
+TABLE_VALUES = 1 << 20
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    """Entries are the stored pairs, then the intercept, then each column's zero if it is noisy.
+
+    Every row takes the intercept and all the zeros, so a stored pair stands for its difference
+    from its column's zero.
+    """
+
+    label: int
+    places: SparseRows
+    features: Array  # each entry's row in the weight table
+    amounts: Array  # (n_entries, 1)
+    weight: Array | None
+    position: Array
+
+    @property
+    def intercept(self) -> int:
+        return self.places.n_columns
+
+    @property
+    def zeros(self) -> slice | None:
+        return slice(self.intercept + 1, None) if len(self.features) > self.intercept + 1 else None
+
+    def row_sums(self, places: SparseRows, entries: Array) -> Array:
+        sums = places.times(entries[: self.intercept + 1])
+        return sums if self.zeros is None else sums + column_sums(entries[self.zeros])
+
+    def entry_sums(self, places: SparseRows, rows: Array) -> Array:
+        """The transpose of ``row_sums``."""
+        sums = places.transpose_times(rows)
+        if self.zeros is None:
+            return sums
+        return np.concatenate([sums, np.tile(sums[-1], (len(self.features) - len(sums), 1))])
+
+
+def label_tables(
+    rows: Rows, linear: Array | None, with_zeros: bool, width: int, dtype: Any
+) -> list[LabelTable]:
+    """``linear`` marks the columns whose K is a straight line in x, which need one entry each."""
+    X = rows.X.as_sparse()
+    order = np.argsort(rows.target, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(rows.target[order])) + 1)
+    capacity = max(TABLE_VALUES // width, 2 * X.n_columns)
+    extra = np.arange(-1, X.n_columns if with_zeros else 0).astype(np.uint32)
+    extra[0] = X.n_columns
+    return [
+        LabelTable(
+            int(rows.target[members[0]]),
+            places,
+            np.concatenate([features, extra]),
+            read_only(np.concatenate([amounts, np.zeros(len(extra), dtype)])[:, None]),
+            row_weights(rows.weight[members], dtype),
+            rows.position[members],
+        )
+        for group in groups
+        for members, places, features, amounts in _tabulate(X, group, linear, capacity, dtype)
+    ]
+
+
+def _tabulate(
+    X: SparseRows, rows: Array, linear: Array | None, capacity: int, dtype: Any
+) -> Iterator[tuple[Array, SparseRows, Array, Array]]:
+    indptr = np.concatenate([[0], np.cumsum(X.indptr[rows + 1] - X.indptr[rows])])
+    n_stored = int(indptr[-1])
+    positions = np.empty(n_stored, np.uint32)
+    multipliers = None if linear is None else np.empty(n_stored, dtype)
+    size = min(capacity, n_stored) + 1
+    slots = np.zeros(X.n_columns + (1 << min(size // 4, 1 << 17).bit_length()), np.uint32)
+    features, amounts = np.empty(size, np.uint32), np.empty(size, dtype)
+    done = 0
+    while done < len(rows):
+        rest = slice(indptr[done], None)
+        n_rows, n_entries = scans.tabulate(
+            *(X.indptr, X.indices, X.values, rows[done:], linear, X.n_columns, slots),
+            *(
+                positions[rest],
+                None if multipliers is None else multipliers[rest],
+                features,
+                amounts,
+            ),
+        )
+        places = SparseRows.of(indptr[done : done + n_rows + 1], positions, multipliers, n_entries)
+        yield rows[done : done + n_rows], places, features[:n_entries], amounts[:n_entries]
+        done += n_rows

@@ -1,0 +1,201 @@
+"""Objectives whose loss needs each corrupted score's mean and variance.
+
+With M and V the means and variances of the corrupted features, these are ``M w + b`` and
+``V w^2``, so everything comes down to products with two fixed matrices.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mcflearn._blocks.matrices import DenseRows, RowMatrix, SparseRows, WithSharedRow
+from mcflearn._blocks.rows import Blocks, Rows
+from mcflearn._blocks.tables import column_sums, table_like
+from mcflearn._losses.base import Curvature, MomentLoss
+from mcflearn._objectives.base import (
+    Objective,
+    Outputs,
+    Point,
+    Setting,
+    row_weights,
+    significant_rows,
+    total,
+)
+from mcflearn._types import Array
+from mcflearn.noise._corruption import Corruption
+
+
+@dataclass(frozen=True)
+class MomentRows:
+    mean: RowMatrix  # less ``origin``
+    variance: RowMatrix | WithSharedRow | None
+    target: Array
+    weight: Array | None
+    position: Array
+
+
+def moment_rows(rows: Rows, corruption: Corruption, origin: Array, dtype: Any) -> MomentRows:
+    """``origin`` is subtracted from the means. For sparse rows it must be the mean at zero."""
+    X, variance = rows.X, None
+    if isinstance(X, DenseRows) or origin.any():
+        mean = X.mapped(lambda x, at: (corruption.mean(x, at).T - origin[at]).T, dtype)
+    elif corruption.is_biased or X.values.dtype != dtype:
+        mean = X.mapped(corruption.mean, dtype)
+    else:
+        mean = X
+    if not corruption.is_clean:
+        variance = _variances(X, corruption, dtype)
+    return MomentRows(mean, variance, rows.target, row_weights(rows.weight, dtype), rows.position)
+
+
+def _variances(X: RowMatrix, corruption: Corruption, dtype: Any) -> RowMatrix | WithSharedRow:
+    if corruption.at_zero is None and corruption.noises:
+        return X.mapped(corruption.variance, dtype)
+    if isinstance(X, DenseRows) and not corruption.is_additive:
+        return X.mapped(corruption.variance, dtype)
+    shared = np.zeros(X.n_columns, dtype)
+    if corruption.at_zero is not None:
+        shared[:] = corruption.at_zero[1]
+    if corruption.is_additive or isinstance(X, DenseRows):
+        return WithSharedRow(SparseRows.empty(len(X), X.n_columns, dtype), shared)
+    return WithSharedRow(
+        X.mapped(lambda x, at: corruption.variance(x, at) - shared[at], dtype), shared
+    )
+
+
+def summed_variances(block: MomentRows) -> tuple[Array]:
+    """``sum_n weight_n V_nd``, which is all that the quadratic loss needs of V."""
+    assert block.variance is not None
+    ones = np.ones((len(block.target), 1), block.mean.values.dtype)
+    weight = ones if block.weight is None else block.weight
+    return (block.variance.transpose_times(weight)[:-1, 0].astype(np.float64),)
+
+
+def without_variances(block: MomentRows, keep_shared: bool) -> MomentRows:
+    """Once they are in the penalty. Correlated noise still needs a channel for its shared term."""
+    X = block.mean
+    channel = SparseRows.empty(len(X), X.n_columns, X.values.dtype) if keep_shared else None
+    return replace(block, variance=channel)
+
+
+class MomentObjective(Objective):
+    def __init__(
+        self, setting: Setting, blocks: Blocks, loss: MomentLoss, corruption: Corruption | None
+    ) -> None:
+        """``corruption`` is None where the blocks have no variances."""
+        super().__init__(setting)
+        self.is_quadratic = loss.is_quadratic
+        self._blocks = blocks.map(_with_targets, setting.outputs, self.space.dtype)
+        self._loss, self._corruption = loss, corruption
+        # For weights that add up to zero over K classes, the mean over pairs of (w_k - w_l)^2 is
+        # this factor times the sum of their squares.
+        self._pairs = 2 / (int(self.space.used.sum()) - 1) if self.space.coupled else 1
+
+    def at(self, weights: Array) -> Point:
+        setting, corruption = self.setting, self._corruption
+        squares = None if corruption is None else self._paired(weights, weights)
+        with self._for_stored_rows(weights):
+            blocks, (value, curvature, gradient, *noisy) = self._blocks.map_and_sum(
+                _evaluate, self._loss, setting.outputs, setting.exact_hessian, weights, squares
+            )
+        diagonal, shared_slope = setting.penalty, None
+        if corruption is not None:
+            # The variance's slope acts as a penalty of its own on each weight.
+            noise_penalty = noisy[0]
+            noise_penalty *= 2 * self._pairs
+            shared_slope, noise_penalty[-1] = noise_penalty[-1].copy(), 0
+            diagonal = np.add(noise_penalty, setting.penalty, out=table_like(weights))
+        self._complete(gradient, diagonal, weights)
+        product = partial(self._hessian_product, blocks, weights, diagonal, shared_slope)
+        if corruption is not None and corruption.covariances:
+            gradient += shared_slope * corruption.covariance_times(weights)
+        value += self._penalty_value(weights)
+        return Point(setting, weights, value, gradient, diagonal, curvature, product, blocks)
+
+    def _hessian_product(
+        self, blocks: Blocks, weights: Array, diagonal: Array, shared_slope: Any, direction: Array
+    ) -> tuple[Array, Array]:
+        corruption = self._corruption
+        half_change = None if corruption is None else self._paired(weights, direction)
+        with self._for_stored_rows(direction):
+            product, *noisy = blocks.sum(_multiply, direction, half_change, 2 * self._pairs)
+        if corruption is not None:
+            pull = noisy[0]
+            if corruption.covariances:
+                product += pull[-1] * corruption.covariance_times(weights)
+                product += shared_slope * corruption.covariance_times(direction)
+            pull[-1] = 0
+            product += np.multiply(pull, weights, out=None if self.space.coupled else pull)
+        return product, self._complete(product, diagonal, direction)
+
+    def _paired(self, a: Array, b: Array) -> Array:
+        """The table whose product with V is the covariance of the scores by ``a`` and ``b``."""
+        assert self._corruption is not None
+        if self.space.coupled:
+            table = np.vecdot(a, b)[:, None] * self._pairs
+        else:
+            table = np.multiply(a, b, out=table_like(a))
+        table[-1] = 0
+        if self._corruption.covariances:
+            shared = column_sums(a * self._corruption.covariance_times(b))
+            table[-1] = shared.sum() * self._pairs if self.space.coupled else shared
+        return table
+
+
+@dataclass(frozen=True)
+class _CurvedRows:
+    """A block at some weights: what a Hessian product needs."""
+
+    mean: RowMatrix
+    variance: Any
+    curvature: Curvature
+    slope: Array  # of every row, unweighted
+    position: Array
+
+    def slopes(self) -> list[tuple[Array, Array]]:
+        return [(self.position, self.slope)]
+
+
+def _with_targets(block: MomentRows, outputs: Outputs, dtype: Any) -> MomentRows:
+    return replace(block, target=outputs.targets(block.target, dtype))
+
+
+def _evaluate(
+    block: MomentRows,
+    loss: MomentLoss,
+    outputs: Outputs,
+    exact: bool,
+    weights: Array,
+    squares: Array | None,
+) -> tuple[_CurvedRows, tuple[Array, ...]]:
+    M, V = block.mean, block.variance
+    scores = outputs.silence_padding(M.times(weights))
+    unweighted = loss.terms(
+        scores, None if V is None or squares is None else V.times(squares), block.target
+    )
+    terms = unweighted.weighted(block.weight)
+    curvature = terms.curvature
+    own = curvature.own()
+    totals = total(own)
+    sums = (total(terms.value), totals, M.transpose_times(terms.slope))
+    noisy = () if V is None else (V.transpose_times(terms.variance_slope),)
+    worth = 0.5 if isinstance(M, DenseRows) else 0.9  # dense rows have to be copied
+    if not exact and (rows := significant_rows(curvature, own, totals, worth)) is not None:
+        M, V, curvature = M.take(rows), None if V is None else V.take(rows), curvature.take(rows)
+    return _CurvedRows(M, V, curvature, unweighted.slope, block.position), sums + noisy
+
+
+def _multiply(
+    block: _CurvedRows, direction: Array, half_change: Array | None, factor: float
+) -> tuple[Array, ...]:
+    change = block.mean.times(direction)
+    if half_change is None:
+        return (block.mean.transpose_times(block.curvature.times(change)),)
+    slope, variance_slope = block.curvature.times_both(
+        change, 2 * block.variance.times(half_change)
+    )
+    return block.mean.transpose_times(slope), block.variance.transpose_times(
+        factor * variance_slope
+    )

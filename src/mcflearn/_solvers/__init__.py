@@ -1,0 +1,1 @@
+"""Solvers. They see an objective and nothing else, and report how they ended."""

@@ -1,0 +1,97 @@
+"""Truncated Newton with a backtracking line search, for several problems side by side.
+
+The tolerance is the relative gap ``(F - F*) / F*``, estimated from the Newton model, so it does
+not depend on where the search started or on the scale of the features.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from mcflearn._objectives.base import Objective, Point
+from mcflearn._solvers.conjugate_gradient import Step, newton_step
+from mcflearn._types import Array
+
+# At this tolerance or below, the search goes on until rounding stops it.
+FULL_PRECISION = 1e-10
+# Separable data has F* = 0. A mean loss below this counts as none.
+NO_LOSS = 1e-12
+MAX_BACKTRACKS = 60
+
+
+class Status(IntEnum):
+    """From best to worst."""
+
+    CONVERGED = 0
+    OUT_OF_ITERATIONS = 1
+    STALLED = 2
+
+
+@dataclass(frozen=True)
+class Solution:
+    point: Point
+    status: Status
+    n_steps: int
+    n_products: int
+
+
+def minimize(objective: Objective, point: Point, tol: float, max_iter: int) -> Solution:
+    """Search from a point where the objective is finite."""
+    least_value = NO_LOSS * objective.setting.total_weight
+    active = np.ones(len(point.value), bool)
+    gap = decrease = np.full(len(active), np.inf)
+    status, n_products = Status.CONVERGED, 0
+    for n_steps in range(max_iter + 1):
+        scale = np.maximum(point.value, least_value)
+        # In an exponential tail the true gap is twice the model's.
+        enough = max(tol, FULL_PRECISION) / 2 * scale
+        aim = enough if tol > FULL_PRECISION else 1e-22 * scale
+        if objective.is_quadratic:
+            # The first value may be far above the minimum, so that step aims lower.
+            forcing, allowed = np.zeros(len(aim)), aim / 4 if n_steps == 0 else aim
+        else:
+            forcing, allowed = np.minimum(0.5, 10 * np.sqrt(decrease / scale)), aim
+        step = newton_step(point, allowed, forcing, active)
+        n_products += step.n_products
+        previous_gap, gap, decrease = gap, step.decrease + step.remaining, step.decrease
+        active &= ~((gap <= aim) | ((gap <= enough) & (gap > previous_gap / 10)))
+        if not active.any():
+            break
+        if n_steps == max_iter:
+            status = max(status, Status.OUT_OF_ITERATIONS)
+            break
+
+        weights, value = point.weights, point.value
+        del point  # its Hessian is as large as the next one's
+        point, stuck = _line_search(objective, weights, value, step, active)
+        # A gain this small can be lost in the rounding of the value itself.
+        if (stuck & ~((decrease > 0) & (decrease <= 1e-8 * scale))).any():
+            status = Status.STALLED
+        active &= ~stuck
+    return Solution(point, status, n_steps, n_products)
+
+
+def _line_search(
+    objective: Objective, weights: Array, value: Array, step: Step, active: Array
+) -> tuple[Point, Array]:
+    """Return the new point, and which of the active problems could not move."""
+    space = objective.space
+    epsilon = float(np.finfo(space.dtype).eps)
+    rounding = 16 * epsilon * value + 1e-15 * objective.setting.total_weight
+    usable = active & np.isfinite(step.decrease) & (step.decrease > 0)
+    if (active & ~usable).any():
+        np.nan_to_num(step.direction, copy=False, posinf=0, neginf=0)
+    length = usable.astype(np.float64)
+    for n_backtracks in range(MAX_BACKTRACKS + 1):
+        point = objective.at(space.moved(weights, step.direction, length))
+        promised = 2 * length * step.decrease
+        # Overflow, and leaving a noise's domain, give infinity or NaN, and fail this test too.
+        failed = (length > 0) & ~(point.value <= value - 1e-4 * promised + rounding)
+        if not failed.any():
+            break
+        # The lowest point of the parabola through what is known, within limits.
+        shrink = np.fmin(np.fmax(promised / 2 / (point.value - value + promised), 0.1), 0.5)
+        hopeless = (promised < rounding) | (n_backtracks == MAX_BACKTRACKS - 1)
+        length = np.where(failed, np.where(hopeless, 0, shrink * length), length)
+    return point, active & (length == 0)
