@@ -35,8 +35,9 @@ class Blocks(Protocol):
     once the call has returned.
     """
 
-    # The threads of this process, for work that is not done on blocks.
-    workers: Workers
+    @property
+    def workers(self) -> Workers:
+        """The threads of this process, for work that is not done on blocks."""
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Blocks":
         """New blocks, one from each of these."""

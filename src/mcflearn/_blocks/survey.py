@@ -1,8 +1,8 @@
 """The one pass that checks a matrix and sums its columns."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,10 +34,8 @@ class Columns:
         return int(np.count_nonzero(self.occupied))
 
     def take(self, columns: Array) -> Self:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(
-            self, **{name: a[columns] for name, a in arrays.items() if isinstance(a, np.ndarray)}
-        )
+        per_column = ("mean", "variance", "absent", "negative", "occupied")
+        return replace(self, **{name: getattr(self, name)[columns] for name in per_column})
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,8 @@ class ColumnSums:
         return self.first + moved, self.second + shift * (2 * self.first + moved)
 
     def summary(self) -> Columns:
-        absent, observed = self.absent, np.float64(self.total_weight)
+        absent = self.absent
+        observed: Any = self.total_weight
         if absent.any():
             absent = absent / self.total_weight
             # A column of nothing but NaN becomes a column of zeros.
@@ -124,9 +123,9 @@ def survey(X: RowMatrix, weight: Array, name: str = "X") -> tuple[RowMatrix, Col
         return survey(X.merged(), weight, name)
     if found == scans.TOO_LARGE:
         largest = np.nanmax(np.abs(X.values))
+        culprit = "infinity" if np.isinf(largest) else f"a value of size {largest:.3g}"
         raise ValueError(
-            f"{name} contains {'infinity' if np.isinf(largest) else f'a value of size {largest:.3g}'}"
-            f"; values must be at most {scans.LARGEST_VALUE:g} in size. Rescale them."
+            f"{name} contains {culprit}; values must be at most {scans.LARGEST_VALUE:g} in size."
         )
     whole_numbers = found == scans.WHOLE
     return X, ColumnSums(

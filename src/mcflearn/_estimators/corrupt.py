@@ -96,5 +96,5 @@ def _dense(X: Matrix) -> Array:
 
 
 def _in_tiles(X: Array, change: Callable[[Array], Array]) -> None:
-    for rows in row_tiles(*X.shape, TILE_VALUES):
+    for rows in row_tiles(len(X), X.shape[1], TILE_VALUES):
         X[rows] = change(X[rows])

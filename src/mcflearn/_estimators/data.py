@@ -31,7 +31,7 @@ class Data:
         totals = np.bincount(target, weight, len(classes))
         inputs.require_some_weight(totals.sum())
         factors = inputs.class_factors(class_weight, classes, totals)
-        inputs.require_some_weight(totals @ factors)
+        inputs.require_some_weight(float(totals @ factors))
         inputs.require_two_classes(classes, totals * factors)
         return cls(X, target, weight, classes, factors)
 

@@ -40,8 +40,8 @@ def split(cv: Any, data: Data, metadata: dict[str, Any], rng: np.random.Generato
     splits = [(train[weight[train] > 0], test[weight[test] > 0]) for train, test in splits]
     if not (splits := [(train, test) for train, test in splits if len(train) and len(test)]):
         raise ValueError(
-            f"Cannot cross-validate with n_samples={np.count_nonzero(weight)}: no fold of cv={cv!r} "
-            "has rows with weight on both sides."
+            f"Cannot cross-validate with n_samples={np.count_nonzero(weight)}: no fold of "
+            f"cv={cv!r} has rows with weight on both sides."
         )
     return splits
 

@@ -39,7 +39,7 @@ def calibrated_link(loss: ChosenLoss, held_out: Scored, by_log_loss: bool) -> Li
     def cost(doublings: int) -> float:
         if doublings not in seen:
             trial = replace(link, scale=link.scale * 2.0**doublings)
-            seen[doublings] = weight @ measure(trial, held_out) + PRIOR * doublings**2
+            seen[doublings] = float(weight @ measure(trial, held_out)) + PRIOR * doublings**2
         return seen[doublings]
 
     best = 1

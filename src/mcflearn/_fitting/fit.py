@@ -80,7 +80,8 @@ def _fit_occupied_columns(
 
 def _suits_direct_solve(training: Training, recipe: Recipe) -> bool:
     columns = training.columns
-    if not recipe.loss.form.is_quadratic or np.ndim(recipe.penalty_factor) == 2:
+    per_output = recipe.penalty_factor is not None and recipe.penalty_factor.ndim == 2
+    if not recipe.loss.form.is_quadratic or per_output:
         return False
     # Costs in multiply-adds of a matrix product, which run some 20 times as fast as a sweep's.
     direct = len(columns) ** 2 * (columns.n_rows + len(columns)) + 100 * columns.n_rows * len(

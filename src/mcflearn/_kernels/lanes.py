@@ -13,9 +13,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+# Callers leave out an intrinsic's first argument, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 class Panel(types.Type):

@@ -62,7 +62,9 @@ def sum_dense(
     lowest: Array,
 ) -> tuple[int, int]:
     """The same for ``X - origin``, without branches. Also returns the number of non-zeros."""
-    n_stored = n_fractional = n_large = 0
+    n_stored: Any = 0
+    n_fractional: Any = 0
+    n_large: Any = 0
     for row in range(len(X)):
         weight = weights[row]
         for column in range(X.shape[1]):

@@ -22,8 +22,8 @@ class Curvature:
     variance: Any = None  # in the variance alone; one column if the outputs share it
 
     def take(self, rows: Array) -> "Curvature":
-        parts = self.diagonal, self.outer, self.cross, self.variance
-        return Curvature(*(None if part is None else part[rows] for part in parts))
+        parts: list[Any] = [None if p is None else p.take(rows, 0) for p in vars(self).values()]
+        return Curvature(*parts)
 
     def weighted(self, weight: Array) -> "Curvature":
         return Curvature(

@@ -13,7 +13,7 @@ REACH = 8.5
 
 
 class SquaredHinge(MomentLoss):
-    """``((a^2 + v) Phi(u) + a sqrt(v) phi(u)) / 2``, with ``a = 1 - y mean``, ``u = a / sqrt(v)``."""
+    """``((a^2 + v) Phi(u) + a sqrt(v) phi(u)) / 2``; ``a = 1 - y mean``, ``u = a / sqrt(v)``."""
 
     kind = "approximation"
     log_odds_per_score = 2.0

@@ -10,7 +10,7 @@ from mcflearn._types import Array
 
 
 def normal_equations(block: MomentRows, outputs: Outputs, offset: Any) -> tuple[Array, Array]:
-    """``Z' S Z`` and ``Z' S Y``, for Z the rows' means plus ``offset``, with a last column of ones."""
+    """``Z' S Z`` and ``Z' S Y``, for Z the rows' means plus ``offset``, then a column of ones."""
     size = block.mean.n_columns + 1
     gram, moments = np.zeros((size, size)), np.zeros((size, len(outputs.numbers)))
     for rows, values in block.mean.dense_tiles():

@@ -24,7 +24,7 @@ def parse_groups(
         raise _unknown(noise)
     elif level is not None:
         raise ValueError(
-            f"noise_level must be None when noise is a list, which has its own levels; got {level!r}."
+            f"noise_level must be None when noise is a list with its own levels; got {level!r}."
         )
     else:
         specs = noise
