@@ -12,6 +12,7 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "MCFRegressor": "mcflearn._estimators.plain",
         "MCFClassifierCV": "mcflearn._estimators.self_tuning",
         "MCFRegressorCV": "mcflearn._estimators.self_tuning",
+        "TextClassifier": "mcflearn.text._classifier",
         "noise": "mcflearn.noise",
         "text": "mcflearn.text",
         "corrupt": "mcflearn._estimators.corrupt",

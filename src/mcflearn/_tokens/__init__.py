@@ -6,6 +6,7 @@ presence or tf-idf.
 """
 
 from mcflearn._tokens.corpus import Corpus, tokenize
+from mcflearn._tokens.explaining import contributions
 from mcflearn._tokens.inputs import check_texts
 from mcflearn._tokens.learning import learn_vocabulary
 from mcflearn._tokens.vocabulary import Vocabulary
@@ -15,6 +16,7 @@ __all__ = [
     "Corpus",
     "Vocabulary",
     "check_texts",
+    "contributions",
     "inverse_document_frequency",
     "learn_vocabulary",
     "reweight",
