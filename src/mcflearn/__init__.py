@@ -17,5 +17,10 @@ __all__, __getattr__, __dir__ = lazy_exports(
         "text": "mcflearn.text",
         "corrupt": "mcflearn._estimators.corrupt",
         "image": "mcflearn.image",
+        "MarginalizedDenoiser": "mcflearn._estimators.denoiser",
+        "inspection": "mcflearn.inspection",
+        "robustness_curve": "mcflearn.inspection",
+        "RobustnessCurveDisplay": "mcflearn.inspection",
+        "NoiseLevelDisplay": "mcflearn.inspection",
     },
 )

@@ -1,0 +1,173 @@
+"""Error against the share of features lost."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mcflearn._estimators.corrupt import as_generator
+from mcflearn._estimators.inputs import check_weights, require_some_weight
+from mcflearn._estimators.parameters import check_count
+from mcflearn._progress import progress_bar
+from mcflearn._types import Array
+from mcflearn.inspection._damage import damaged
+from mcflearn.noise._choice import as_noise, checked_level
+
+DEFAULT_LEVELS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+@dataclass(frozen=True)
+class RobustnessCurve:
+    """What :func:`robustness_curve` measured.
+
+    Attributes
+    ----------
+    levels : ndarray of shape (n_levels,)
+    errors : ndarray of shape (n_levels, n_repeats)
+    mean, std : ndarray of shape (n_levels,)
+        Over the repeats.
+    noise : str or Noise
+    measure : str
+        "error rate", "root mean squared error", or the name of the user's metric.
+    """
+
+    levels: Array
+    errors: Array
+    noise: Any
+    measure: str
+
+    @property
+    def mean(self) -> Array:
+        return self.errors.mean(axis=1)
+
+    @property
+    def std(self) -> Array:
+        return self.errors.std(axis=1)
+
+
+def robustness_curve(
+    model: Any,
+    X: Any,
+    y: Any,
+    noise: Any = "deletion",
+    levels: Any = None,
+    *,
+    n_repeats: int = 5,
+    metric: Callable[..., float] | None = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+) -> RobustnessCurve:
+    """Measure a fitted model's error on rows that have lost more and more of their features.
+
+    Parameters
+    ----------
+    model : fitted classifier, regressor or pipeline
+        Anything with ``predict``. It is not refitted.
+    X : array-like, sparse matrix, dataframe or list of texts
+        Rows that the model was not trained on. X is not changed. Texts lose words. In a dataframe
+        a lost category or date becomes null, and so does a lost text, unless it is deleted, which
+        empties it.
+    y : array-like of shape (n_rows,) or (n_rows, n_targets)
+    noise : str or Noise, default="deletion"
+        "deletion" zeroes values without notice, and "missing" marks them NaN, which the model must
+        accept. Any other noise of :func:`corrupt` also serves for numbers.
+    levels : list of float, optional
+        The shares to lose, or the other noise's levels. None is 0, 0.1, ..., 0.9.
+    n_repeats : int, default=5
+        The number of random masks at each level.
+    metric : callable, optional
+        ``metric(y, predictions)``, which is also given ``sample_weight`` if that is set. None is
+        the error rate for a classifier, and the root mean squared error for a regressor.
+    sample_weight : array-like of shape (n_rows,), optional
+    random_state : int, RandomState, Generator or None, default=0
+        The same integer gives every model the same masks. Within a repeat, what is lost at one
+        level is lost at all higher ones.
+
+    Returns
+    -------
+    RobustnessCurve
+        With ``levels``, ``errors``, ``mean`` and ``std``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from mcflearn import MCFClassifier, robustness_curve
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = MCFClassifier(noise="deletion", noise_level=0.5).fit(X[::2], y[::2])
+    >>> robustness_curve(model, X[1::2], y[1::2], levels=[0, 0.5]).mean.round(1).tolist()
+    [0.1, 0.3]
+    """
+    if not callable(getattr(model, "predict", None)):
+        raise ValueError(f"model must be a fitted estimator with predict, got {model!r}.")
+    if metric is not None and not callable(metric):
+        raise ValueError(f"metric must be None or a function of (y, predictions), got {metric!r}.")
+    levels = _checked_levels(noise, DEFAULT_LEVELS if levels is None else levels)
+    seeds = as_generator(random_state).integers(2**63, size=check_count("n_repeats", n_repeats))
+    y = np.asarray(y)
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    if y.shape[:1] != (n_rows,):
+        raise ValueError(
+            f"y must have one entry for each of X's {n_rows} rows, got shape {y.shape}."
+        )
+    weight = check_weights(sample_weight, n_rows)
+    require_some_weight(weight.sum())
+
+    clean = np.asarray(model.predict(X))
+    if metric is None:
+        measure, metric = _usual_metric(model, y, clean)
+        metric = partial(metric, weight=weight)
+    else:
+        measure = getattr(metric, "__name__", "metric").replace("_", " ")
+        metric = metric if sample_weight is None else partial(metric, sample_weight=weight)
+    errors = np.full((len(levels), len(seeds)), metric(y, clean), dtype=np.float64)
+    with progress_bar("Corrupting", np.count_nonzero(levels) * len(seeds)) as advance:
+        for row in np.flatnonzero(levels):
+            for repeat, seed in enumerate(seeds):
+                batches = damaged(X, noise, float(levels[row]), np.random.default_rng(seed))
+                predictions = np.concatenate([model.predict(batch) for batch in batches])
+                errors[row, repeat] = metric(y, predictions)
+                advance(1)
+    return RobustnessCurve(levels, errors, noise, measure)
+
+
+def _checked_levels(noise: Any, levels: Any) -> Array:
+    given = np.atleast_1d(levels)
+    if given.ndim != 1 or not given.size:
+        raise ValueError(f"levels must be a list of at least one number, got {levels!r}.")
+    try:
+        instance = as_noise("deletion" if noise == "missing" else noise)
+    except ValueError:
+        raise ValueError(
+            f"noise must be 'missing', 'deletion', another noise's name or a Noise; got {noise!r}."
+        ) from None
+    try:
+        return checked_level(given, instance, len(given))
+    except ValueError as error:
+        raise ValueError(f"In levels: {error}") from None
+
+
+def _usual_metric(model: Any, y: Array, predictions: Array) -> tuple[str, Callable[..., float]]:
+    if y.size != predictions.size:
+        raise ValueError(f"y has shape {y.shape}, but the model predicts {predictions.shape}.")
+    if y.dtype.kind == "f" and np.isnan(y).any():
+        raise ValueError("y contains NaN; every row needs a label or a target.")
+    if not hasattr(model, "classes_") and predictions.dtype.kind == "f":
+        return "root mean squared error", _root_mean_squared_error
+    if isinstance(y.flat[0], str) != isinstance(predictions.flat[0], str):
+        raise ValueError(
+            f"y holds labels like {y.flat[0]!r}, but the model predicts ones like "
+            f"{predictions.flat[0]!r}; both must be strings, or both numbers."
+        )
+    return "error rate", _error_rate
+
+
+def _error_rate(y: Array, predictions: Array, weight: Array) -> float:
+    wrong = y.reshape(len(y), -1) != predictions.reshape(len(y), -1)
+    return float(np.average(wrong.any(axis=1), weights=weight))
+
+
+def _root_mean_squared_error(y: Array, predictions: Array, weight: Array) -> float:
+    residuals = y.reshape(len(y), -1).astype(np.float64) - predictions.reshape(len(y), -1)
+    return float(np.sqrt(np.average((residuals**2).mean(axis=1), weights=weight)))

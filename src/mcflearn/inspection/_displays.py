@@ -1,0 +1,206 @@
+"""Plots, in the manner of scikit-learn's displays. They need matplotlib."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+
+from mcflearn._estimators.corrupt import as_generator
+from mcflearn._imports import import_extra
+from mcflearn._types import Array
+from mcflearn.inspection._curve import RobustnessCurve, robustness_curve
+
+LOSS_LABELS = {
+    "deletion": "Share of features zeroed",
+    "missing": "Share of features marked NaN",
+}
+
+
+class RobustnessCurveDisplay:
+    """Error against the share of features lost, with one line for each model.
+
+    Parameters
+    ----------
+    curves : dict from names to RobustnessCurve
+        Results of :func:`robustness_curve`, for one noise and one measure.
+
+    Attributes
+    ----------
+    figure_, ax_
+    lines_, bands_ : list
+        Each model's mean, and its band of one standard deviation over the masks.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from mcflearn import MCFClassifier, RobustnessCurveDisplay
+    >>> X, y = load_digits(return_X_y=True)
+    >>> models = {
+    ...     f"q = {q}": MCFClassifier(noise="deletion", noise_level=q).fit(X[::2], y[::2])
+    ...     for q in (0, 0.5)
+    ... }
+    >>> display = RobustnessCurveDisplay.from_estimators(models, X[1::2], y[1::2])
+    >>> [line.get_label() for line in display.lines_]
+    ['q = 0', 'q = 0.5']
+    """
+
+    def __init__(self, curves: Mapping[str, RobustnessCurve]) -> None:
+        self.curves = curves
+
+    @classmethod
+    def from_estimator(
+        cls, model: Any, X: Any, y: Any, *, name: str | None = None, ax: Any = None, **options: Any
+    ) -> Self:
+        """Measure and plot one fitted model. ``options`` go to :func:`robustness_curve`."""
+        return cls.from_estimators({name or _name_of(model): model}, X, y, ax=ax, **options)
+
+    @classmethod
+    def from_estimators(
+        cls, models: Any, X: Any, y: Any, *, ax: Any = None, **options: Any
+    ) -> Self:
+        """The same for a list of fitted models, or a dict of them by name, on the same masks."""
+        _pyplot()  # so that its absence is reported before the work
+        if not isinstance(models, Mapping):
+            names = [_name_of(model) for model in models]
+            models = {
+                f"{name} {place + 1}" if names.count(name) > 1 else name: model
+                for place, (name, model) in enumerate(zip(names, models, strict=True))
+            }
+        seed = options.get("random_state", 0)
+        if not isinstance(seed, int | np.integer):
+            options["random_state"] = int(as_generator(seed).integers(2**31))
+        curves = {name: robustness_curve(model, X, y, **options) for name, model in models.items()}
+        return cls(curves).plot(ax)
+
+    def plot(self, ax: Any = None, **line_options: Any) -> Self:
+        """Draw on ``ax``, or on a new figure. ``line_options`` go to matplotlib's ``plot``."""
+        kinds = {(str(curve.noise), curve.measure) for curve in self.curves.values()}
+        if len(kinds) != 1:
+            raise ValueError(
+                f"curves must be one or more, of one noise and one measure; got {sorted(kinds)}."
+            )
+        ((noise, measure),) = kinds
+        self.ax_ = _pyplot().subplots()[1] if ax is None else ax
+        self.figure_, self.lines_, self.bands_ = self.ax_.figure, [], []
+        for name, curve in self.curves.items():
+            order = np.argsort(curve.levels)
+            levels, mean, std = curve.levels[order], curve.mean[order], curve.std[order]
+            line = _line(self.ax_, levels, mean, name, line_options)
+            band = self.ax_.fill_between(
+                levels, mean - std, mean + std, color=line.get_color(), alpha=0.2, linewidth=0
+            )
+            self.lines_.append(line)
+            self.bands_.append(band)
+        _label(self.ax_, LOSS_LABELS.get(noise, f"Level of {noise} noise"), measure, measure)
+        return self
+
+
+class NoiseLevelDisplay:
+    """Cross-validated error against the noise level, with one line for each loss and noise.
+
+    Each level is shown at the best-scoring penalty that the search tried there. A quick search
+    tries few penalties away from the winner; ``exhaustive=True`` tries them all.
+
+    Parameters
+    ----------
+    curves : dict from names to (levels, errors)
+    best : (level, error), optional
+        The point to mark as chosen.
+    measure : str, default="error rate"
+
+    Attributes
+    ----------
+    figure_, ax_
+    lines_ : list
+    best_marker_ : Line2D or None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from mcflearn import MCFClassifierCV, NoiseLevelDisplay
+    >>> model = MCFClassifierCV(noises={"centered_blankout": [0.1, 0.5]})
+    >>> display = NoiseLevelDisplay.from_estimator(model.fit(*load_wine(return_X_y=True)))
+    >>> display.lines_[0].get_xdata().tolist()
+    [0.0, 0.1, 0.5]
+    """
+
+    def __init__(
+        self,
+        curves: Mapping[str, tuple[Array, Array]],
+        best: tuple[float, float] | None = None,
+        measure: str = "error rate",
+    ) -> None:
+        self.curves, self.best, self.measure = curves, best, measure
+
+    @classmethod
+    def from_estimator(cls, model: Any, *, ax: Any = None, **line_options: Any) -> Self:
+        """Plot the search of a fitted CV estimator, or of a pipeline that ends in one."""
+        model = _last_step(model)
+        results = getattr(model, "cv_results_", {})
+        if "mean_test_error" not in results:
+            raise ValueError(
+                f"model must be a fitted MCFClassifierCV or MCFRegressorCV, got {model!r}."
+            )
+        params, errors = results["params"], results["mean_test_error"]
+        # Later entries win: the best score at each level, and the search's winner over its ties.
+        order = [
+            *np.argsort(np.nan_to_num(results["mean_test_score"], nan=-np.inf)),
+            model.best_index_,
+        ]
+        families = dict.fromkeys((p["loss"], p["noise"]) for p in params)
+        curves = {}
+        for loss, noise in families:
+            # Level 0 is the same model under every noise, and is tried only once.
+            points = {
+                params[i]["noise_level"]: errors[i]
+                for i in order
+                if params[i]["loss"] == loss
+                and (params[i]["noise"] == noise or params[i]["noise_level"] == 0)
+            }
+            levels = sorted(points)
+            curves[f"{loss}, {noise}"] = np.array(levels), np.array([points[q] for q in levels])
+        best = model.best_params_["noise_level"], errors[model.best_index_]
+        measure = "error rate" if is_classifier(model) else "root mean squared error"
+        return cls(curves, best, measure).plot(ax, **line_options)
+
+    def plot(self, ax: Any = None, **line_options: Any) -> Self:
+        """Draw on ``ax``, or on a new figure. ``line_options`` go to matplotlib's ``plot``."""
+        self.ax_ = _pyplot().subplots()[1] if ax is None else ax
+        self.figure_, self.best_marker_ = self.ax_.figure, None
+        self.lines_ = [
+            _line(self.ax_, levels, errors, name, line_options)
+            for name, (levels, errors) in self.curves.items()
+        ]
+        if self.best is not None:
+            (self.best_marker_,) = self.ax_.plot(
+                *self.best, "ko", fillstyle="none", markersize=12, label="chosen"
+            )
+        _label(self.ax_, "Noise level in training", f"cross-validated {self.measure}", self.measure)
+        return self
+
+
+def _pyplot() -> Any:
+    return import_extra("matplotlib.pyplot", "plot")
+
+
+def _last_step(model: Any) -> Any:
+    return _last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def _name_of(model: Any) -> str:
+    return type(_last_step(model)).__name__
+
+
+def _line(ax: Any, x: Array, y: Array, name: str, options: dict[str, Any]) -> Any:
+    # matplotlib would read what lies between dollar signs as a formula.
+    label = str(name).replace("$", r"\$")
+    return ax.plot(x, y, **{"marker": ".", "label": label} | options)[0]
+
+
+def _label(ax: Any, x_label: str, y_label: str, measure: str) -> None:
+    ax.set(xlabel=x_label, ylabel=y_label.capitalize())
+    if measure == "error rate":
+        ax.yaxis.set_major_formatter(import_extra("matplotlib.ticker", "plot").PercentFormatter(1))
+    ax.legend()
