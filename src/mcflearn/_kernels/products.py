@@ -1,10 +1,13 @@
 """Products of chosen CSR rows with a table that has a column for each output.
 
 The matrix has an unstored last column of ones, so a table's last row is the intercept.
-``values=None`` stands for a matrix of ones and zeros.
+``values=None`` stands for a matrix of ones and zeros. Positions are unsigned, which spares Numba
+its test for negative indices.
 """
 
 from typing import Any
+
+from numpy import uint64
 
 from mcflearn._kernels.compiling import kernel
 from mcflearn._kernels.lanes import add_up, count_panels, load, store, value_at, zeros
@@ -17,26 +20,22 @@ def gather(
 ) -> None:
     """out = X[rows] @ table."""
     for i in range(len(rows)):
-        start, stop = indptr[rows[i]], indptr[rows[i] + 1]
-        columns = indices[start:stop]
-        whole = len(columns) // 4
+        start, stop = uint64(indptr[rows[i]]), uint64(indptr[rows[i] + 1])
         for k in range(count_panels(table, lanes)):
             # Four sums, so that an addition does not wait for the one before it.
             a = load(table, len(table) - 1, k, lanes)
             b = c = d = zeros(table, lanes)
-            for j in range(0, 4 * whole, 4):
-                a = a + value_at(values, start + j, table) * load(table, columns[j], k, lanes)
-                b = b + value_at(values, start + j + 1, table) * load(
-                    table, columns[j + 1], k, lanes
-                )
-                c = c + value_at(values, start + j + 2, table) * load(
-                    table, columns[j + 2], k, lanes
-                )
-                d = d + value_at(values, start + j + 3, table) * load(
-                    table, columns[j + 3], k, lanes
-                )
-            for j in range(4 * whole, len(columns)):
-                a = a + value_at(values, start + j, table) * load(table, columns[j], k, lanes)
+            j = start
+            while j + uint64(4) <= stop:
+                j1, j2, j3 = j + uint64(1), j + uint64(2), j + uint64(3)
+                a = a + value_at(values, j, table) * load(table, indices[j], k, lanes)
+                b = b + value_at(values, j1, table) * load(table, indices[j1], k, lanes)
+                c = c + value_at(values, j2, table) * load(table, indices[j2], k, lanes)
+                d = d + value_at(values, j3, table) * load(table, indices[j3], k, lanes)
+                j += uint64(4)
+            while j < stop:
+                a = a + value_at(values, j, table) * load(table, indices[j], k, lanes)
+                j += uint64(1)
             store(out, i, k, (a + b) + (c + d))
 
 
@@ -45,46 +44,58 @@ def scatter(
     indptr: Array, indices: Array, values: Any, rows: Array, weights: Array, out: Array, lanes: Any
 ) -> None:
     """out += X[rows].T @ weights."""
-    last = len(out) - 1
-    for i in range(len(rows)):
-        start, stop = indptr[rows[i]], indptr[rows[i] + 1]
-        columns = indices[start:stop]
-        for k in range(count_panels(out, lanes)):
+    for k in range(count_panels(out, lanes)):
+        total = zeros(out, lanes)
+        for i in range(len(rows)):
             weight = load(weights, i, k, lanes)
-            store(out, last, k, load(out, last, k, lanes) + weight)
-            for j in range(len(columns)):
-                term = value_at(values, start + j, out) * weight
-                store(out, columns[j], k, load(out, columns[j], k, lanes) + term)
+            total = total + weight
+            for j in range(uint64(indptr[rows[i]]), uint64(indptr[rows[i] + 1])):
+                column = indices[j]
+                store(
+                    out, column, k, load(out, column, k, lanes) + value_at(values, j, out) * weight
+                )
+        store(out, len(out) - 1, k, load(out, len(out) - 1, k, lanes) + total)
 
 
 @kernel
 def spread(
-    features: Array, factors: Array, table: Array, base: Any, out: Array, lanes: Any
+    features: Array, n_aligned: int, factors: Array, table: Array, base: Any, out: Array, lanes: Any
 ) -> None:
     """out = factors * table[features], less the table's column ``base`` if one is given.
 
-    ``factors`` has a row for each feature listed, or one row for all.
+    ``factors`` has a row for each feature listed, or one row for all. The first ``n_aligned``
+    features are 0, 1, 2 and so on, so that their loop needs no look-ups.
     """
     step = int(len(factors) > 1)
-    for i in range(len(features)):
+    n_aligned = n_aligned if step and base is None else 0
+    for i in range(n_aligned):
         for k in range(count_panels(table, lanes)):
-            entry = load(table, features[i], k, lanes)
+            store(out, i, k, load(factors, i, k, lanes) * load(table, i, k, lanes))
+    for i in range(uint64(n_aligned), uint64(len(features))):
+        feature = features[i]
+        for k in range(count_panels(table, lanes)):
+            entry = load(table, feature, k, lanes)
             if base is not None:
-                entry = entry - table[features[i], base]
-            store(out, i, k, load(factors, i * step, k, lanes) * entry)
+                entry = entry - table[feature, base]
+            store(out, i, k, load(factors, i if step else uint64(0), k, lanes) * entry)
 
 
 @kernel
 def collect(
-    features: Array, factors: Array, sums: Array, base: Any, out: Array, lanes: Any
+    features: Array, n_aligned: int, factors: Array, sums: Array, base: Any, out: Array, lanes: Any
 ) -> None:
     """The transpose of ``spread``, added to ``out``."""
     step = int(len(factors) > 1)
-    for i in range(len(features)):
-        total = zeros(out, lanes)
+    n_aligned = n_aligned if step and base is None else 0
+    for i in range(n_aligned):
         for k in range(count_panels(out, lanes)):
-            term = load(factors, i * step, k, lanes) * load(sums, i, k, lanes)
-            store(out, features[i], k, load(out, features[i], k, lanes) + term)
+            term = load(factors, i, k, lanes) * load(sums, i, k, lanes)
+            store(out, i, k, load(out, i, k, lanes) + term)
+    for i in range(uint64(n_aligned), uint64(len(features))):
+        feature, total = features[i], zeros(out, lanes)
+        for k in range(count_panels(out, lanes)):
+            term = load(factors, i if step else uint64(0), k, lanes) * load(sums, i, k, lanes)
+            store(out, feature, k, load(out, feature, k, lanes) + term)
             total = total + term
         if base is not None:
-            out[features[i], base] -= add_up(total)
+            out[feature, base] -= add_up(total)

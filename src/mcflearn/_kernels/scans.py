@@ -99,7 +99,7 @@ def tabulate(
     values: Array,
     rows: Array,
     linear: Any,
-    n_columns: int,
+    waiting: Array,
     slots: Array,
     positions: Array,
     multipliers: Any,
@@ -108,31 +108,44 @@ def tabulate(
 ) -> tuple[int, int]:
     """List the distinct (feature, amount) pairs of ``rows``, and each non-zero's place in the list.
 
-    Columns marked ``linear`` have the one amount 1, and their values go to ``multipliers``.
-    ``slots`` remembers pairs: one place for each column's amount 1, then a power of two of hashed
-    places. A collision only lists a pair twice. Stops before a row that might overfill the list,
-    and returns the numbers of rows and pairs done.
+    Place d is kept for (d, 1), the commonest pair; its amount stays 0 unless it occurs. Columns
+    marked ``linear`` have only that pair, and their values go to ``multipliers``. Other pairs wait
+    until the row's end, and are then looked up in ``slots``, a hash table in which a collision
+    only lists a pair twice. Stops before a row that might overfill the list, and returns the
+    numbers of rows and places done. ``waiting`` has one entry more than there are columns.
     """
-    mask = np.uint64(len(slots) - n_columns - 1)
-    count = written = np.uint64(0)
+    one, mask = np.uint64(1), np.uint64(len(slots) - 1)
+    n_columns = count = np.uint64(len(waiting) - 1)
+    written, spare = np.uint64(0), np.uint64(len(amounts) - 1)
     for i in range(len(rows)):
         start, stop = np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])
-        if count + (stop - start) >= len(features):
+        if count + (stop - start) > spare:
             return i, int(count)
-        for j in range(start, stop):
-            column, amount = indices[j], amounts.dtype.type(values[j])
+        n_waiting = np.uint64(0)
+        for j in range(stop - start):
+            column, value = indices[start + j], values[start + j]
+            plain = value == 1
             if linear is not None:
-                multipliers[written] = amount if linear[column] else 1
-                amount = amounts.dtype.type(1) if linear[column] else amount
-            key = np.uint64(np.float32(amount).view(np.uint32)) ^ (
-                np.uint64(column) * np.uint64(0x9E3779B1)
-            )
-            hashed = (key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) & mask
-            slot = np.uint64(column) if amount == 1 else np.uint64(n_columns) + hashed
+                multipliers[written + j] = value if linear[column] else 1
+                plain |= linear[column]
+            positions[written + j] = column
+            amounts[np.uint64(column) if plain else spare] = 1
+            waiting[n_waiting] = j
+            n_waiting += np.uint64(not plain)
+        for k in range(n_waiting):
+            j = np.uint64(waiting[k])
+            column, amount = indices[start + j], amounts.dtype.type(values[start + j])
+            key = np.uint64(np.float32(amount).view(np.uint32)) << np.uint64(8) ^ np.uint64(column)
+            slot = (key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)) & mask
             place = np.uint64(slots[slot])
-            new = (place >= count) | (features[place] != column) | (amounts[place] != amount)
-            features[count], amounts[count] = column, amount
-            slots[slot] = positions[written] = count if new else place
-            count += np.uint64(new)
-            written += np.uint64(1)
+            if not (
+                n_columns <= place < count
+                and features[place] == column
+                and amounts[place] == amount
+            ):
+                features[count], amounts[count], slots[slot] = column, amount, count
+                place = count
+                count += one
+            positions[written + j] = place
+        written += stop - start
     return len(rows), int(count)

@@ -21,7 +21,7 @@ from mcflearn._losses.multinomial import IMPOSSIBLE
 from mcflearn._types import Array
 
 # Rows below this share of the mean curvature are left out of an inexact Hessian.
-NEGLIGIBLE_CURVATURE = 0.1
+NEGLIGIBLE_CURVATURE = 0.01
 
 
 @dataclass(frozen=True)

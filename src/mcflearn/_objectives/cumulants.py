@@ -5,7 +5,7 @@ J and C the first and second derivatives of K, the Hessian is ``J' loss'' J + lo
 kept for a Newton step, so that its products need no ``exp``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +27,9 @@ class CumulantObjective(Objective):
         self, setting: Setting, blocks: Blocks, loss: CumulantLoss, corruption: Corruption
     ) -> None:
         super().__init__(setting)
-        self._blocks = blocks.map(_Block, loss, corruption, setting.outputs, setting.exact_hessian)
+        self._blocks = blocks.map(
+            _Block.of, loss, corruption, setting.outputs, setting.exact_hessian
+        )
 
     def at(self, weights: Array) -> Point:
         setting = self.setting
@@ -56,25 +58,37 @@ class CumulantObjective(Objective):
 
 @dataclass(frozen=True)
 class _Tilt:
-    """The linear map from weights to ``t`` for the rows of one label."""
+    """The linear map from weights to ``t``, for the entries of one label's table."""
 
-    signs: Array  # (1, width); 0 in the columns where t is always 0
+    features: Array
+    n_aligned: int
+    signs: Array  # one row, or one for each entry; 0 wherever t is not needed
     base: int | None  # the column that is subtracted
 
     @classmethod
-    def of(cls, label: int, outputs: Outputs, dtype: Any) -> "_Tilt":
-        own = outputs.numbers[None] == label
+    def of(cls, table: LabelTable, outputs: Outputs, dtype: Any) -> "_Tilt":
+        own = outputs.numbers[None] == table.label
         if outputs.multinomial:
-            return cls(((outputs.numbers >= 0) & ~own).astype(dtype), int(own.argmax()))
-        return cls(np.where(own, -1, 1).astype(dtype), None)
+            signs = ((outputs.numbers >= 0) & ~own).astype(dtype)
+            return cls(table.features, table.n_aligned, signs, int(own.argmax()))
+        signs = np.where(own, -1, 1).astype(dtype)
+        if table.n_aligned:
+            # K may overflow at a pair that never occurs, so t stays 0 there.
+            signs = signs * table.amounts
+            signs[table.n_aligned :] = np.where(own, -1, 1)
+        return cls(table.features, table.n_aligned, signs, None)
 
-    def spread(self, features: Array, factors: Array, table: Array) -> Array:
-        out = new_table(len(features), table.shape[1], table.dtype, zeroed=False)
-        products.spread(features, factors, table, self.base, out, lanes_of(out))
+    def spread(self, factors: Array, table: Array) -> Array:
+        out = new_table(len(self.features), table.shape[1], table.dtype, zeroed=False)
+        products.spread(
+            self.features, self.n_aligned, factors, table, self.base, out, lanes_of(out)
+        )
         return out
 
-    def collect(self, features: Array, factors: Array, sums: Array, out: Array) -> None:
-        products.collect(features, factors, sums, self.base, out, lanes_of(out))
+    def collect(self, factors: Array, sums: Array, out: Array) -> None:
+        products.collect(
+            self.features, self.n_aligned, factors, sums, self.base, out, lanes_of(out)
+        )
 
 
 @dataclass(frozen=True)
@@ -98,27 +112,25 @@ class _CurvedBlock:
         out = table_like(direction, zeroed=True)
         for curved in self.tables:
             table, tilt = curved.table, curved.tilt
-            change = table.row_sums(
-                curved.places, tilt.spread(table.features, curved.slopes, direction)
-            )
+            change = table.row_sums(curved.places, tilt.spread(curved.slopes, direction))
             sums = table.entry_sums(curved.places, curved.curvature.times(change))
-            tilt.collect(table.features, curved.slopes, sums, out)
+            tilt.collect(curved.slopes, sums, out)
             if curved.bends is not None:
-                sums = tilt.spread(table.features, curved.bends, direction)
-                tilt.collect(table.features, tilt.signs, sums, out)
+                sums = tilt.spread(curved.bends, direction)
+                tilt.collect(tilt.signs, sums, out)
             if self.corruption.covariances:
-                columns = table.features[table.zeros]
-                t = tilt.spread(columns, tilt.signs, direction)
+                tilt = _Tilt(table.features[table.zeros], 0, tilt.signs[-1:], tilt.base)
+                t = tilt.spread(tilt.signs, direction)
                 sums = self.corruption.covariance_times(t)
                 sums -= self.corruption.covariance_diagonal[:, None] * t
-                tilt.collect(columns, tilt.signs, sums * curved.total_slope, out)
+                tilt.collect(tilt.signs, sums * curved.total_slope, out)
         return (out,)
 
     def slopes(self) -> list[tuple[Array, Array]]:
         """Rows' positions, and the loss's derivatives in their scores."""
         result = []
         for curved in self.tables:
-            slope = curved.row_slope * curved.tilt.signs
+            slope = curved.row_slope * curved.tilt.signs[-1]
             if curved.tilt.base is not None:
                 slope[:, curved.tilt.base] = -slope.sum(axis=1)
             result.append((curved.table.position, slope))
@@ -127,43 +139,54 @@ class _CurvedBlock:
 
 @dataclass(frozen=True)
 class _Block:
-    tables: list[LabelTable]
+    tables: list[tuple[LabelTable, _Tilt]]
     loss: CumulantLoss
     corruption: Corruption
     outputs: Outputs
     exact: bool
 
+    @classmethod
+    def of(
+        cls,
+        tables: list[LabelTable],
+        loss: CumulantLoss,
+        corruption: Corruption,
+        outputs: Outputs,
+        exact: bool,
+    ) -> "_Block":
+        tilted = [(table, _Tilt.of(table, outputs, table.amounts.dtype)) for table in tables]
+        return cls(tilted, loss, corruption, outputs, exact)
+
     def evaluate(self, weights: Array) -> tuple[_CurvedBlock, tuple[Any, ...]]:
         gradient, diagonal = table_like(weights, zeroed=True), table_like(weights, zeroed=True)
-        parts = [self._add_table(table, weights, gradient, diagonal) for table in self.tables]
+        parts = [self._add_table(*pair, weights, gradient, diagonal) for pair in self.tables]
         tables, values, curvatures = zip(*parts, strict=True)
         curved = _CurvedBlock(list(tables), self.corruption)
         return curved, (sum(values), sum(curvatures), gradient, diagonal)
 
     def _add_table(
-        self, table: LabelTable, weights: Array, gradient: Array, diagonal: Array
+        self, table: LabelTable, tilt: _Tilt, weights: Array, gradient: Array, diagonal: Array
     ) -> tuple[_CurvedTable, Array, Array]:
-        tilt, features = _Tilt.of(table.label, self.outputs, weights.dtype), table.features
-        values, slopes, bends = self._cumulants(table, tilt.spread(features, tilt.signs, weights))
+        values, slopes, bends = self._cumulants(table, tilt.spread(tilt.signs, weights))
         exponent = self.outputs.silence_padding(table.row_sums(table.places, values))
         unweighted = self.loss.terms(exponent)
         terms = unweighted.weighted(table.weight)
         sums = table.entry_sums(table.places, terms.slope)
         slopes *= tilt.signs
-        tilt.collect(features, slopes, sums, gradient)
+        tilt.collect(slopes, sums, gradient)
         if tilt.base is None:
-            tilt.collect(features, bends, sums, diagonal)
+            tilt.collect(bends, sums, diagonal)
         else:
             bends *= sums
             bends *= tilt.signs
             # The base column of t is always 0, so its place can hold that class's diagonal.
             bends[:, tilt.base] = row_sums(bends)[:, 0]
-            _Tilt(tilt.signs, None).collect(features, np.ones_like(tilt.signs), bends, diagonal)
+            replace(tilt, base=None).collect(np.ones_like(tilt.signs), bends, diagonal)
 
         places, curvature = table.places, terms.curvature
         own = curvature.own()
         totals = total(own)
-        if not self.exact and (rows := significant_rows(curvature, own, totals, 0.9)) is not None:
+        if not self.exact and (rows := significant_rows(curvature, own, totals, 0.7)) is not None:
             places, curvature = places.take(rows), curvature.take(rows)
         curved = _CurvedTable(
             *(table, tilt, places, curvature, slopes, None if tilt.base is None else bends),

@@ -5,7 +5,7 @@ table, and its exponent A is the sum of the table's K at those places.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class LabelTable:
     label: int
     places: SparseRows
     features: Array  # each entry's row in the weight table
+    n_aligned: int  # so many entries come first that are features 0, 1, 2..., used or not
     amounts: Array  # (n_entries, 1)
     weight: Array | None
     position: Array
@@ -61,9 +62,10 @@ def label_tables(
 ) -> list[LabelTable]:
     """``linear`` marks the columns whose K is a straight line in x, which need one entry each."""
     X = rows.X.as_sparse()
-    order = np.argsort(rows.target, kind="stable")
+    # Short rows in order of length let the processor predict where each one's loop ends.
+    keys = rows.target * 128 + np.minimum(np.diff(X.indptr), 127)
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(rows.target[order])) + 1)
-    capacity = max(TABLE_VALUES // width, 2 * X.n_columns)
     extra = np.arange(-1, X.n_columns if with_zeros else 0).astype(np.uint32)
     extra[0] = X.n_columns
     return [
@@ -71,37 +73,49 @@ def label_tables(
             int(rows.target[members[0]]),
             places,
             np.concatenate([features, extra]),
+            n_aligned,
             read_only(np.concatenate([amounts, np.zeros(len(extra), dtype)])[:, None]),
             row_weights(rows.weight[members], dtype),
             rows.position[members],
         )
         for group in groups
-        for members, places, features, amounts in _tabulate(X, group, linear, capacity, dtype)
+        for members, places, features, n_aligned, amounts in _tabulate(
+            X, group, linear, width, dtype
+        )
     ]
 
 
 def _tabulate(
-    X: SparseRows, rows: Array, linear: Array | None, capacity: int, dtype: Any
-) -> Iterator[tuple[Array, SparseRows, Array, Array]]:
+    X: SparseRows, rows: Array, linear: Array | None, width: int, dtype: Any
+) -> Iterator[tuple[Array, SparseRows, Array, int, Array]]:
+    n_columns = X.n_columns
     indptr = np.concatenate([[0], np.cumsum(X.indptr[rows + 1] - X.indptr[rows])])
     n_stored = int(indptr[-1])
     positions = np.empty(n_stored, np.uint32)
     multipliers = None if linear is None else np.empty(n_stored, dtype)
-    size = min(capacity, n_stored) + 1
-    slots = np.zeros(X.n_columns + (1 << min(size // 4, 1 << 17).bit_length()), np.uint32)
-    features, amounts = np.empty(size, np.uint32), np.empty(size, dtype)
+    room = min(max(TABLE_VALUES // width, 2 * n_columns), n_stored)
+    slots = np.zeros(1 << min(room // 4, 1 << 17).bit_length(), np.uint32)
+    waiting = np.empty(n_columns + 1, np.uint32)
+    features, amounts = (np.empty(n_columns + room + 1, kind) for kind in (np.uint32, dtype))
+    features[:n_columns] = np.arange(n_columns, dtype=np.uint32)
     done = 0
     while done < len(rows):
         rest = slice(indptr[done], None)
+        amounts[:n_columns] = 0
         n_rows, n_entries = scans.tabulate(
-            *(X.indptr, X.indices, X.values, rows[done:], linear, X.n_columns, slots),
-            *(
-                positions[rest],
-                None if multipliers is None else multipliers[rest],
-                features,
-                amounts,
-            ),
+            *(X.indptr, X.indices, X.values, rows[done:], linear, waiting, slots, positions[rest]),
+            *(None if multipliers is None else multipliers[rest], features, amounts),
         )
         places = SparseRows.of(indptr[done : done + n_rows + 1], positions, multipliers, n_entries)
-        yield rows[done : done + n_rows], places, features[:n_entries], amounts[:n_entries]
+        kept: Any = slice(n_entries)
+        n_aligned, indices = n_columns, places.indices
+        if width > 1 or 3 * np.count_nonzero(amounts[:n_columns]) < n_columns:
+            # Unused places would cost more than look-ups do.
+            used = np.concatenate([amounts[:n_columns] != 0, np.ones(n_entries - n_columns, bool)])
+            kept, n_aligned = np.flatnonzero(used), 0
+            indices, n_entries = (np.cumsum(used, dtype=np.uint32) - 1).take(indices), len(kept)
+        if width == 1 and n_entries < 1 << 16:
+            indices = indices.astype(np.uint16)
+        places = replace(places, indices=read_only(indices), n_columns=n_entries)
+        yield rows[done : done + n_rows], places, features[kept], n_aligned, amounts[kept]
         done += n_rows

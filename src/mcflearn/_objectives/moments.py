@@ -181,7 +181,7 @@ def _evaluate(
     totals = total(own)
     sums = (total(terms.value), totals, M.transpose_times(terms.slope))
     noisy = () if V is None else (V.transpose_times(terms.variance_slope),)
-    worth = 0.5 if isinstance(M, DenseRows) else 0.9  # dense rows have to be copied
+    worth = 0.3 if isinstance(M, DenseRows) else 0.7  # dense rows have to be copied
     if not exact and (rows := significant_rows(curvature, own, totals, worth)) is not None:
         M, V, curvature = M.take(rows), None if V is None else V.take(rows), curvature.take(rows)
     return _CurvedRows(M, V, curvature, unweighted.slope, block.position), sums + noisy
