@@ -33,6 +33,12 @@ class Columns:
     def n_occupied(self) -> int:
         return int(np.count_nonzero(self.occupied))
 
+    @cached_property
+    def typical_value(self) -> float:
+        """The size of a value that is not zero: 1 or more for counts, less for tf-idf."""
+        total = np.abs(self.mean).sum()
+        return float((self.variance.sum() + self.mean @ self.mean) / total) if total else 1.0
+
     def take(self, columns: Array) -> Self:
         per_column = ("mean", "variance", "absent", "negative", "occupied")
         return replace(self, **{name: getattr(self, name)[columns] for name in per_column})

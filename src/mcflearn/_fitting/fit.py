@@ -127,9 +127,7 @@ def _iterate(
         table[:, outputs] = solution.point.weights[:, : len(chunk)]
         shift = None
         if unit_weights is not None:
-            shift = left_out_shift(training, solution.point, design.centre, unit_weights)[
-                :, : len(chunk)
-            ]
+            shift = left_out_shift(design, solution.point, unit_weights)[:, : len(chunk)]
         return solution.status, solution.n_steps, solution.n_products, shift
 
     results = training.blocks.workers.map(solve, chunks) if side_by_side else map(solve, chunks)

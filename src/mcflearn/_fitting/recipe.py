@@ -13,8 +13,7 @@ from mcflearn.noise import CenteredBlankout
 from mcflearn.noise._choice import checked_level, parse_groups
 from mcflearn.noise._corruption import Corruption
 
-# The odds q / (1 - q) of the automatic noise never pass these.
-COUNT_ODDS = 1.0
+# The most that the odds q / (1 - q) of the automatic noise reach outside count-like columns.
 MEASUREMENT_ODDS = 0.05
 
 
@@ -78,7 +77,9 @@ def _automatic_noise(level: Any, columns: Columns) -> tuple[Any, Any]:
     if level is None:
         # Noise does not fade as rows are added, as a penalty does, so its default has to.
         odds = columns.n_occupied / max(columns.total_weight, columns.n_occupied, 1e-300)
-        levels = [o / (1 + o) for o in (min(odds, COUNT_ODDS), min(odds, MEASUREMENT_ODDS))]
+        # Small values, such as tf-idf's, are held back more than enough by the penalty.
+        count_odds = odds * min(1, columns.typical_value) ** 2
+        levels = [o / (1 + o) for o in (count_odds, min(odds, MEASUREMENT_ODDS))]
     if counts.all():
         return "blankout", levels[0]
     if not (counts & columns.occupied).any():

@@ -8,7 +8,9 @@ import numpy as np
 from mcflearn._blocks.matrices import DenseRows
 from mcflearn._blocks.rows import Rows
 from mcflearn._blocks.tables import new_table, padded_width
+from mcflearn._fitting.design import Design
 from mcflearn._fitting.training import Training
+from mcflearn._losses import CumulantLoss
 from mcflearn._objectives.base import Point
 from mcflearn._types import Array
 
@@ -36,16 +38,32 @@ def score_sample(training: Training, weights: Array, intercept: Array) -> Scored
     return Scored.joined(parts)
 
 
-def left_out_shift(training: Training, point: Point, centre: Array, unit_weights: Array) -> Array:
+def left_out_shift(design: Design, point: Point, unit_weights: Array) -> Array:
     """How each sampled row's scores would change if one copy of it were left out of training.
 
     One Newton step with a diagonal Hessian gives ``slope * sum_d x_d^2 / H_dd``.
     """
-    rate = _rate(training)
+    rate = _rate(design.training)
     positions, slopes = map(np.concatenate, point.blocks.sum(_slopes, rate))
-    inverse = point.inverse_diagonal(data_share=1)
-    (leverages,) = training.blocks.sum(_leverage, inverse, centre, unit_weights, rate)
+    inverse = point.inverse_diagonal(_data_share(design))
+    (leverages,) = design.training.blocks.sum(_leverage, inverse, design.centre, unit_weights, rate)
     return slopes[np.argsort(positions)] * np.concatenate(leverages)
+
+
+def _data_share(design: Design) -> float:
+    """How much of the data's part of the diagonal resists a change made for one row.
+
+    Little does, since other features can make up for the change in the other rows. And K'' is
+    smaller at the fitted weights than on the way back to zero, the more so the stronger the noise.
+    Both constants were set against true cross-validated scores of review and sentence data.
+    """
+    if not isinstance(design.recipe.loss.form, CumulantLoss):
+        return 0.15
+    columns = design.training.columns
+    some = np.arange(0, len(columns), len(columns) // 256 + 1)
+    x = np.full(len(some), columns.typical_value)
+    odds = design.recipe.noise.corruption.variance(x, some).mean() / columns.typical_value**2
+    return 0.15 + 0.055 * float(np.nan_to_num(odds).clip(0, 100))
 
 
 def _rate(training: Training) -> float:
