@@ -1,0 +1,62 @@
+"""Errors and their 95% intervals. A regression's error is the root mean squared one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcflearn._types import Array
+
+_Z = 1.959964
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How a way of training did on rows that it had not seen.
+
+    Attributes
+    ----------
+    error, low, high : float
+        The share of rows misclassified, or the root mean squared error, and its 95% interval.
+    rows : int
+    nested : bool
+        Whether the tuning, too, was repeated without those rows.
+    without_noise : float or None
+        The error of the same model at noise level 0, unless time ran out first.
+    baseline : float
+        The error of always predicting the majority class, or the mean.
+    """
+
+    error: float
+    low: float
+    high: float
+    rows: int
+    nested: bool
+    without_noise: float | None
+    baseline: float
+
+
+def share_interval(share: float, n_rows: int) -> tuple[float, float]:
+    """Wilson's interval, which stays honest near 0 and on few rows.
+
+    Examples
+    --------
+    >>> [round(end, 3) for end in share_interval(0.0, 10)]
+    [0.0, 0.278]
+    """
+    slack = _Z**2 / n_rows
+    reach = (slack * share * (1 - share) + slack**2 / 4) ** 0.5
+    centre = share + slack / 2
+    return max(0.0, (centre - reach) / (1 + slack)), min(1.0, (centre + reach) / (1 + slack))
+
+
+def root_mean_square(values: Array) -> float:
+    size = np.abs(values).max() or 1.0  # squares of 1e200 would overflow
+    return float(size * np.sqrt(np.mean((values / size) ** 2)))
+
+
+def rmse_interval(rmse: float, residuals: Array, n_rows: int) -> tuple[float, float]:
+    """A normal interval for its logarithm. ``residuals`` only tell how heavy the tails are."""
+    squares = (residuals / (root_mean_square(residuals) or 1.0)) ** 2
+    # A few rows understate the tails, so they are taken to be no lighter than normal ones.
+    factor = float(np.exp(_Z * np.sqrt(max(squares.var(), 2) / n_rows) / 2))
+    return rmse / factor, rmse * factor

@@ -1,0 +1,151 @@
+"""The ways of turning a table into a matrix that are worth comparing. None of them sees a label."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mcflearn._columns import Roles, fit_encoding
+from mcflearn._estimators.denoiser import MarginalizedDenoiser
+from mcflearn._files import InputError, Table, concatenate
+from mcflearn._predicting.blocks import (
+    Block,
+    ColumnsBlock,
+    ImageBlock,
+    MatrixBlock,
+    TextBlock,
+    texts_of,
+)
+from mcflearn._predicting.features import Features, Rescale, TfIdf
+from mcflearn._tokens import inverse_document_frequency, learn_vocabulary, tokenize
+from mcflearn._types import Matrix
+from mcflearn.image import VisualWords
+from mcflearn.tables._examples import FEATURE_ROLES
+from mcflearn.tables._settings import Settings
+
+# What a standardised number weighs beside a text, whose rows have unit length.
+COLUMN_SCALES = (0.25, 0.05)
+# Character n-grams help short texts, and only cost time on long ones.
+LONGEST_FOR_CHARACTERS = 150
+FEWEST_FOR_MIN_DF = 200
+DENOISED_NGRAMS = 20_000
+WORDS_PER_IMAGE, FEWEST_WORDS, MOST_WORDS = 0.5, 64, 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    features: Features
+    parts: list[Matrix]  # each block's matrix, for the labelled rows and then the others
+    loss: str = "logistic"
+
+    def then(self, step: Any, loss: str) -> "Design":
+        features = replace(self.features, steps=(*self.features.steps, step))
+        return Design(features, self.parts, loss)
+
+    def matrix(self, rows: Any = slice(None)) -> Matrix:
+        return self.features.join([part[rows] for part in self.parts])
+
+
+def designs(table: Table, roles: Roles, settings: Settings, extra: Table | None) -> list[Design]:
+    """The likeliest winner comes first. ``extra`` holds unlabelled rows from where it will be used."""
+    if extra is not None:
+        for name in roles.of(*FEATURE_ROLES):
+            extra.cells(name)
+        table = concatenate([table, extra])
+    made = [
+        *_columns(table, roles, settings),
+        *_matrix(table),
+        *(_images(table, name, settings) for name in roles.of("image")),
+        *(_text(table, name, denoised=extra is not None) for name in roles.of("text")),
+    ]
+    if not (made := [(block, part) for block, part in made if block.n_features]):
+        raise InputError(f"{table.name} has no feature to learn from: its rows share no value.")
+    plain = Design(Features(tuple(block for block, _ in made)), [part for _, part in made])
+    found = _weighted(plain, settings)
+    return found if extra is None else [_denoised(found[0], settings)]
+
+
+def _weighted(plain: Design, settings: Settings) -> list[Design]:
+    blocks, first = plain.features.blocks, plain.parts[0]
+    if len(blocks) == 1 and isinstance(blocks[0], ColumnsBlock):
+        return [plain]
+    if all(isinstance(block, TextBlock) for block in blocks):
+        return [replace(plain, loss="squared_hinge")]
+    if len(blocks) > 1:
+        return [plain.then(_beside_text(plain, scale), "squared_hinge") for scale in COLUMN_SCALES]
+    if settings.counts_matter:
+        return [plain]
+    values = first.data[~np.isnan(first.data)]
+    if (values >= 0).all() and not (values % 1).any() and first.nnz < np.prod(first.shape) / 2:
+        return [plain.then(TfIdf(inverse_document_frequency(first)), "squared_hinge"), plain]
+    largest = np.zeros(first.shape[1])
+    np.fmax.at(largest, first.indices, np.abs(first.data))
+    return [plain.then(Rescale(1 / np.where(largest > 1e-300, largest, 1)), "logistic"), plain]
+
+
+def _beside_text(design: Design, column_scale: float) -> Rescale:
+    factors = []
+    for block, part in zip(design.features.blocks, design.parts, strict=True):
+        factor = column_scale if isinstance(block, ColumnsBlock) else 1.0
+        if isinstance(block, ImageBlock) and part.nnz:
+            factor = float(np.sqrt(part.shape[0]) / np.linalg.norm(part.data))
+        factors.append(np.full(block.n_features, factor))
+    return Rescale(np.concatenate(factors))
+
+
+def _denoised(design: Design, settings: Settings) -> Design:
+    X = design.matrix()
+    noise = () if sparse.issparse(X) else ("centered_blankout", 0.5)
+    denoiser = MarginalizedDenoiser(*noise, n_jobs=settings.n_jobs, verbose=settings.verbose)
+    return design.then(denoiser.fit(X).stack_, design.loss)
+
+
+def _columns(table: Table, roles: Roles, settings: Settings) -> list[tuple[Block, Matrix]]:
+    if settings.missing_as == "zero":  # a lost code would pass for the code 0
+        plain = {name: "number" if role == "code" else role for name, role in roles.columns.items()}
+        roles = Roles(plain)
+    encoding = fit_encoding(table, roles)
+    if not encoding.groups:
+        return []
+    scalars = []
+    for scalar in encoding.scalars:
+        if settings.zero_matters and (scalar.role != "date" or settings.counts_matter):
+            size = 1.0 if settings.counts_matter else float(np.hypot(scalar.mean, scalar.scale))
+            scalar = replace(scalar, mean=0.0, scale=size)
+        scalars.append(scalar)
+    order = tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
+    block = ColumnsBlock(replace(encoding, scalars=tuple(scalars)), order)
+    return [(block, block.encode(table).matrix)]
+
+
+def _matrix(table: Table) -> list[tuple[Block, Matrix]]:
+    if table.matrix is None or not table.matrix.nnz:
+        return []
+    block = MatrixBlock(int(table.matrix.shape[1]), np.unique(table.matrix.indices))
+    return [(block, block.encode(table).matrix)]
+
+
+def _text(table: Table, name: str, denoised: bool) -> tuple[Block, Matrix]:
+    corpus = tokenize(texts_of(table, (name,)))
+    short = corpus.texts.lengths.mean() <= LONGEST_FOR_CHARACTERS
+    vocabulary = learn_vocabulary(
+        corpus,
+        char_ngrams=(2, 5) if short and not denoised else None,
+        min_df=2 if len(corpus) >= FEWEST_FOR_MIN_DF else 1,
+        max_features=DENOISED_NGRAMS if denoised else None,
+        weighting="tfidf",
+    )
+    return TextBlock((name,), vocabulary), vocabulary.weigh(vocabulary.count(corpus), copy=False)
+
+
+def _images(table: Table, name: str, settings: Settings) -> tuple[Block, Matrix]:
+    paths = [path.strip() for path in table.strings(name) if path.strip()]
+    words = VisualWords(
+        int(np.clip(WORDS_PER_IMAGE * len(paths), FEWEST_WORDS, MOST_WORDS)),
+        random_state=settings.random_state,
+        n_jobs=settings.n_jobs,
+        progress=settings.verbose,
+    )
+    block = ImageBlock((name,), words.fit(paths).codebook_)
+    return block, block.encode(table, settings.n_jobs).matrix

@@ -1,0 +1,244 @@
+"""The scikit-learn face of the table pipeline."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from mcflearn._estimators.inputs import check_labels, check_targets
+from mcflearn._estimators.parameters import check_flag, check_non_negative, store_parameters
+from mcflearn._files import Table, as_table
+from mcflearn._files.errors import InputError, shown
+from mcflearn._types import Array
+from mcflearn.tables._examples import Examples, label_rows, read_examples
+from mcflearn.tables._held_out import NESTED_BELOW, estimate_error
+from mcflearn.tables._learning import Learner
+from mcflearn.tables._settings import Settings
+
+
+class _TableModel(BaseEstimator):
+    _task: ClassVar[str]
+
+    def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
+        """Work out each column's role, tune, and fit.
+
+        Parameters
+        ----------
+        X : pandas or polars dataframe, or dict of columns
+        y : str or array-like of shape (n_rows,), default="label"
+            The target's column in ``X``, whose empty cells leave their rows out, or its values.
+        unlabelled : dataframe, optional
+            Rows from where the model will be used. A :class:`MarginalizedDenoiser` then learns
+            features that both kinds of row share.
+        """
+        examples = self._examples(X, y)
+        for note in examples.notes:
+            warnings.warn(note, stacklevel=2)
+        return self.fit_examples(examples, None if unlabelled is None else as_table(unlabelled))
+
+    def fit_examples(self, examples: Examples, unlabelled: Table | None = None) -> Self:
+        """The rest of ``fit``, once the target and the roles are known."""
+        settings = self._settings()
+        wanted = check_flag("estimate_error", self.estimate_error)
+        if (examples.y == examples.y[0]).all() and self._task == "class":
+            raise InputError(
+                f"Every row's {examples.target} is {shown(str(examples.y[0]))}, but at least two "
+                "classes are needed."
+            )
+        learner = Learner(examples, settings, unlabelled)
+        share = 0.5 if wanted and len(examples.y) < NESTED_BELOW else 1
+        learned = learner.learn(np.arange(len(examples.y)), settings.with_time(share))
+        self.held_out_ = estimate_error(learner, learned, settings) if wanted else None
+        self.predictor_, self.roles_ = learned.predictor, dict(examples.roles.columns)
+        self.best_params_, self.cv_results_ = learned.params, learned.cv_results
+        if self._task == "class":
+            self.classes_ = learned.predictor.classes
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """One prediction for each row. Columns are found by name, and others are ignored."""
+        scores = self._scores(X)
+        return self.predictor_.decide(scores)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns of ``predictor_.coef``."""
+        check_is_fitted(self)
+        features = np.arange(self.predictor_.coef.shape[1])
+        return np.array(self.predictor_.features.names(features), dtype=object)
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        predictions = self.predictor_.predict(as_table(X))
+        for note in predictions.notes:
+            warnings.warn(note, stacklevel=3)
+        return predictions.scores
+
+    def _examples(self, X: Any, y: Any) -> Examples:
+        table = as_table(X)
+        if self.roles is not None and not isinstance(self.roles, Mapping):
+            raise ValueError(f"roles must be a dict from columns to roles, got {self.roles!r}.")
+        if y is None or isinstance(y, str):
+            examples = read_examples(table, y, self._task, self.roles)
+            # Labels that came as numbers or booleans go back that way.
+            given = np.asarray(X[list(_keys(X))[list(table.columns).index(examples.target)]])
+            if self._task == "class" and given.dtype.kind in "biuf":
+                given = given[examples.table.lines]
+                return examples if (given % 1).any() else replace(examples, y=given)
+            return examples
+        if self._task == "class":
+            classes, places = check_labels(y, len(table))
+            return label_rows(table, classes[places], self._task, self.roles)
+        values = check_targets(y, len(table))
+        if values.size != len(table):
+            raise ValueError(f"y must hold one number for each row, got shape {values.shape}.")
+        return label_rows(table, values.ravel(), self._task, self.roles)
+
+    def _settings(self) -> Settings:
+        settings = Settings(
+            getattr(self, "loss", "auto"),
+            self.noise,
+            self.noise_level,
+            self.missing_share,
+            self.missing_as,
+            getattr(self, "class_weight", None),
+            self.random_state,
+            self.n_jobs,
+            self.verbose,
+        )
+        if self.time_budget is None:
+            return settings
+        budget = check_non_negative("time_budget", self.time_budget)
+        return replace(settings, deadline=time.monotonic() + budget)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def _keys(frame: Any) -> Any:
+    return frame if isinstance(frame, Mapping) else frame.columns
+
+
+class TableClassifier(ClassifierMixin, _TableModel):
+    """A self-tuning classifier for a table of texts, numbers, categories and empty cells.
+
+    It is the model of ``mcflearn train``. A table whose only feature is one text gives exactly
+    the model of :class:`TextClassifier`.
+
+    Parameters
+    ----------
+    roles : dict, optional
+        Overrides for some columns: "text", "number", "category", "date", "image" (a path), "id"
+        or "ignored".
+    loss, noise, noise_level
+        As for :class:`MCFClassifier`. What is left at "auto" or None is chosen from the data.
+    missing_share : float, default=0
+        The share of a row's cells or words that will be lost at prediction time.
+    missing_as : {"empty", "zero"}, default="empty"
+        Whether a lost number will be an empty cell, or read 0 without notice.
+    class_weight : dict or "balanced", optional
+    time_budget : float, optional
+        Seconds after which no search starts a new candidate.
+    estimate_error : bool, default=True
+        Whether to compute ``held_out_``, which below 1,000 rows takes most of the time.
+    random_state, n_jobs, verbose
+        As for :class:`MCFClassifierCV`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    roles_ : dict
+        Each column's role.
+    held_out_ : HeldOut or None
+        The held-out ``error`` with its 95% interval from ``low`` to ``high``, beside the errors
+        ``without_noise`` and of the ``baseline``.
+    best_params_, cv_results_
+        The winning search's choice, and its table.
+    predictor_ : Predictor
+        The features, with the weights ``coef`` and ``intercept``.
+
+    Examples
+    --------
+    >>> from mcflearn import TableClassifier
+    >>> flats = {
+    ...     "rent": ["€900", "€2,100.00", "", "€2,400.50", "€750", "€1,900.00"],
+    ...     "town": ["Leeds", "London", "Leeds", "London", "Hull", None],
+    ...     "let": ["yes", "no", "yes", "no", "yes", "no"],
+    ... }
+    >>> model = TableClassifier(estimate_error=False).fit(flats, "let")
+    >>> model.roles_
+    {'rent': 'number', 'town': 'category'}
+    >>> model.predict({"town": ["leeds"], "rent": [800]}).tolist()
+    ['yes']
+    """
+
+    _task = "class"
+
+    def __init__(
+        self,
+        roles: Any = None,
+        *,
+        loss: str = "auto",
+        noise: Any = "auto",
+        noise_level: float | None = None,
+        missing_share: float = 0.0,
+        missing_as: str = "empty",
+        class_weight: Any = None,
+        time_budget: float | None = None,
+        estimate_error: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool | None = None,
+    ) -> None:
+        store_parameters(locals())
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities, in the order of ``classes_``."""
+        scores = self._scores(X)
+        return self.predictor_.probabilities(scores)
+
+    def decision_function(self, X: Any) -> Array:
+        """Scores: one for each row with two classes, otherwise one for each row and class."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+class TableRegressor(RegressorMixin, _TableModel):
+    """:class:`TableClassifier` for a target that is a number.
+
+    Parameters and attributes are those that do not concern classes. The errors in ``held_out_``
+    are root mean squared errors.
+
+    Examples
+    --------
+    >>> from mcflearn import TableRegressor
+    >>> flats = {"area": [30, 45, 60, 75, 90, 105], "rent": [600, 900, 1200, 1500, 1800, 2100]}
+    >>> model = TableRegressor(estimate_error=False).fit(flats, "rent")
+    >>> model.predict({"area": [50]}).round(-1).tolist()
+    [1000.0]
+    """
+
+    _task = "number"
+
+    def __init__(
+        self,
+        roles: Any = None,
+        *,
+        noise: Any = "auto",
+        noise_level: float | None = None,
+        missing_share: float = 0.0,
+        missing_as: str = "empty",
+        time_budget: float | None = None,
+        estimate_error: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool | None = None,
+    ) -> None:
+        store_parameters(locals())

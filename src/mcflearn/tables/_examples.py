@@ -1,0 +1,53 @@
+"""A table's labelled rows, with the role of each column."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mcflearn._columns import Roles, find_leaks, find_roles, read_target
+from mcflearn._columns.roles import SCALAR_ROLES
+from mcflearn._files import InputError, Table
+from mcflearn._types import Array
+
+FEATURE_ROLES = ("text", "image", "category", *SCALAR_ROLES)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    table: Table
+    y: Array
+    task: str
+    target: str
+    roles: Roles
+    notes: tuple[str, ...]  # what the user should be told
+
+
+def read_examples(
+    table: Table, target: str | None, task: str | None, roles: Mapping[str, str] | None
+) -> Examples:
+    """The rows that have a label in the column ``target``, by default ``label``."""
+    found = read_target(table, target, task)
+    rows = table.take(found.rows) if found.unlabelled else table
+    return label_rows(rows, found.values, found.task, roles, found.name, found.notes)
+
+
+def label_rows(
+    table: Table,
+    y: Array,
+    task: str,
+    overrides: Mapping[str, str] | None,
+    target: str | None = None,
+    notes: tuple[str, ...] = (),
+) -> Examples:
+    if len(table) < 2:
+        raise InputError(
+            f"{table.name} needs at least two rows with a label, and has {len(table)}."
+        )
+    roles = find_roles(table, target, overrides)
+    if table.matrix is None and not roles.of(*FEATURE_ROLES):
+        others = str(roles).replace("\n", "; ") or "there is only the target"
+        raise InputError(
+            f"{table.name} has no column to learn from ({others}). "
+            "Name one with --text, --number or --category."
+        )
+    leaks = find_leaks(table, roles, y, task).values()
+    return Examples(table, y, task, target or "label", roles, (*notes, *roles.notes, *leaks))

@@ -1,0 +1,65 @@
+"""The table estimators' parameters, checked, with the time at which searching must stop."""
+
+import time
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from mcflearn._estimators.parameters import check_choice
+from mcflearn._losses import LOSSES
+from mcflearn.noise import Blankout, Deletion, Noise
+from mcflearn.noise._choice import as_noise, checked_level
+
+
+@dataclass(frozen=True)
+class Settings:
+    loss: str
+    noise: Any
+    noise_level: float | None
+    missing_share: float
+    missing_as: str
+    class_weight: Any
+    random_state: Any
+    n_jobs: int | None
+    verbose: bool | None
+    deadline: float = np.inf  # on the monotonic clock
+
+    def __post_init__(self) -> None:
+        check_choice("loss", self.loss, ("auto", *LOSSES))
+        check_choice("missing_as", self.missing_as, ("empty", "zero"))
+        checked_level(self.noise_level, self.fixed_noise or Blankout(), 0)
+        if not isinstance(self.missing_share, Real) or not 0 <= float(self.missing_share) < 1:
+            raise ValueError(f"missing_share must be in [0, 1), got {self.missing_share!r}.")
+
+    @property
+    def fixed_noise(self) -> Noise | None:
+        return None if self.noise == "auto" else as_noise(self.noise)
+
+    @property
+    def zero_matters(self) -> bool:
+        """Whether numbers must keep their zero, because the noise or the damage lands there."""
+        noise = self.fixed_noise
+        to_zero = isinstance(noise, Blankout | Deletion) and not noise.centered
+        return to_zero or self.counts_matter or self.missing_as == "zero"
+
+    @property
+    def counts_matter(self) -> bool:
+        return self.fixed_noise is not None and self.fixed_noise.non_negative
+
+    @property
+    def time_left(self) -> float | None:
+        return None if self.deadline == np.inf else max(0, self.deadline - time.monotonic())
+
+    def with_time(self, share: float) -> Self:
+        """These settings, with a share of the time that is left."""
+        left = self.time_left
+        return self if left is None else replace(self, deadline=time.monotonic() + share * left)
+
+    def test_corruption(self, dense: bool) -> tuple[str, float] | None:
+        """Lost words and counts read as zero. So, in effect, do numbers that are centred."""
+        if not self.missing_share:
+            return None
+        kind = "missing" if dense and self.missing_as == "empty" else "deletion"
+        return kind, float(self.missing_share)
