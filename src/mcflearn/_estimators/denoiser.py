@@ -1,6 +1,7 @@
 """The marginalized stacked denoiser: least squares from corrupted rows back to clean ones."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -23,9 +24,10 @@ from mcflearn._fitting.recipe import Recipe, choose_loss, choose_noise
 from mcflearn._fitting.sample import SAMPLE_ROWS, Scored
 from mcflearn._fitting.training import local_blocks, prepare
 from mcflearn._progress import progress_bar
-from mcflearn._scoring import fill_missing
+from mcflearn._scoring import MissingRule, fill_missing
 from mcflearn._solvers.newton import Status
 from mcflearn._types import Array, Matrix
+from mcflearn.noise import NOISES, Blankout, Gaussian, Noise
 from mcflearn.noise._choice import as_noise, checked_level
 
 DEFAULT_LEVEL = 0.9
@@ -121,7 +123,10 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
         show = None if self.verbose is None else bool(self.verbose)
         with unchanged_on_error(self), Workers(self.n_jobs) as workers:
             X = check_matrix(self, X, reset=True)
-            noise = as_noise(self.noise)
+            if sparse.issparse(X) and not X.has_canonical_format:
+                X = X.copy()  # or SciPy would tidy the caller's matrix in place
+                X.sum_duplicates()
+            noise = _checked_noise(self.noise)
             level = checked_level(self.noise_level, noise, X.shape[1])
             columns = first = _describe(X, workers)
             # Reports a noise that does not suit the data by the user's own column numbers.
@@ -136,10 +141,8 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
                     X = layers[-1].apply(X)
                     columns = _describe(X, workers)
                     scales.append(_matching_scale(columns, first))
-                    level = level[targets] if np.ndim(level) else level
+                    noise, level = _next_noise(noise, level, targets)
                     targets = np.arange(len(targets))
-                    if noise.non_negative:
-                        noise, level = as_noise("blankout"), DEFAULT_LEVEL
             self.stack_ = DenoiserStack(first.mean, reconstructed, tuple(layers), np.array(scales))
             self.reconstructed_ = reconstructed
         return self
@@ -176,10 +179,10 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
         X: Matrix,
         columns: Columns,
         targets: Array,
-        noise: Any,
+        noise: Noise,
         level: Any,
         workers: Workers,
-        advance: Any,
+        advance: Callable[[float], None],
     ) -> Layer:
         alpha, tol = check_non_negative("alpha", self.alpha), check_non_negative("tol", self.tol)
         chosen = choose_noise(noise, level, columns)
@@ -211,6 +214,22 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
         return Layer(inputs, weights, intercept, _rule(filled, columns, inputs, weights))
 
 
+def _checked_noise(noise: Any) -> Noise:
+    if not isinstance(noise, Noise) and not (isinstance(noise, str) and noise in NOISES):
+        names = ", ".join(map(repr, NOISES))
+        raise ValueError(f"noise must be one of {names} or a Noise; got {noise!r}.")
+    return as_noise(noise)
+
+
+def _next_noise(noise: Noise, level: Any, targets: Array) -> tuple[Noise, Any]:
+    """The noise for a layer's outputs, which may be negative and stand for ``targets`` alone."""
+    if noise.non_negative:
+        return Blankout(), DEFAULT_LEVEL
+    if isinstance(noise, Gaussian) and noise.covariance is not None:
+        noise = Gaussian(np.asarray(noise.covariance)[np.ix_(targets, targets)])
+    return noise, level[targets] if np.ndim(level) else level
+
+
 def _describe(X: Matrix, workers: Workers) -> Columns:
     n_rows = X.shape[0]
     return prepare(local_blocks(X, np.zeros((n_rows, 1)), np.ones(n_rows), workers), None).columns
@@ -225,7 +244,7 @@ def _filled(X: Matrix, columns: Columns) -> Matrix:
     return fill_missing(X, columns.mean)[0] if columns.absent.any() else X
 
 
-def _rule(filled: Matrix, columns: Columns, inputs: Array, weights: Array) -> Any:
+def _rule(filled: Matrix, columns: Columns, inputs: Array, weights: Array) -> MissingRule:
     """The linear models' rule for NaN, for all of a layer's outputs together."""
     rows = np.random.default_rng(0).permutation(filled.shape[0])[:SAMPLE_ROWS]
     scores = filled[rows][:, inputs].astype(weights.dtype) @ weights

@@ -122,7 +122,7 @@ def robustness_curve(
         measure = getattr(metric, "__name__", "metric").replace("_", " ")
         metric = metric if sample_weight is None else partial(metric, sample_weight=weight)
     errors = np.full((len(levels), len(seeds)), metric(y, clean), dtype=np.float64)
-    with progress_bar("Corrupting", np.count_nonzero(levels) * len(seeds)) as advance:
+    with progress_bar("Corrupting", errors[levels > 0].size) as advance:
         for row in np.flatnonzero(levels):
             for repeat, seed in enumerate(seeds):
                 batches = damaged(X, noise, float(levels[row]), np.random.default_rng(seed))

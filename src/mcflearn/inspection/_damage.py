@@ -35,7 +35,7 @@ def damaged(X: Any, noise: Any, level: float, rng: np.random.Generator) -> Itera
 def _sparse_batches(
     X: Matrix, noise: Any, level: float, rng: np.random.Generator
 ) -> Iterator[Matrix]:
-    batches = (X[rows] for rows in row_tiles(*X.shape, BATCH_VALUES))
+    batches = (X[rows] for rows in row_tiles(X.shape[0], X.shape[1], BATCH_VALUES))
     if noise == "missing":
         yield from (corrupt(batch, noise, level, rng) for batch in batches)
         return

@@ -93,7 +93,13 @@ class RobustnessCurveDisplay:
             )
             self.lines_.append(line)
             self.bands_.append(band)
-        _label(self.ax_, LOSS_LABELS.get(noise, f"Level of {noise} noise"), measure, measure)
+        _label(
+            self.ax_,
+            self.lines_,
+            LOSS_LABELS.get(noise, f"Level of {noise} noise"),
+            measure,
+            measure,
+        )
         return self
 
 
@@ -177,7 +183,13 @@ class NoiseLevelDisplay:
             (self.best_marker_,) = self.ax_.plot(
                 *self.best, "ko", fillstyle="none", markersize=12, label="chosen"
             )
-        _label(self.ax_, "Noise level in training", f"cross-validated {self.measure}", self.measure)
+        _label(
+            self.ax_,
+            self.lines_,
+            "Noise level in training",
+            f"cross-validated {self.measure}",
+            self.measure,
+        )
         return self
 
 
@@ -194,13 +206,16 @@ def _name_of(model: Any) -> str:
 
 
 def _line(ax: Any, x: Array, y: Array, name: str, options: dict[str, Any]) -> Any:
-    # matplotlib would read what lies between dollar signs as a formula.
-    label = str(name).replace("$", r"\$")
-    return ax.plot(x, y, **{"marker": ".", "label": label} | options)[0]
+    return ax.plot(x, y, **{"marker": ".", "label": str(name)} | options)[0]
 
 
-def _label(ax: Any, x_label: str, y_label: str, measure: str) -> None:
+def _label(ax: Any, lines: list[Any], x_label: str, y_label: str, measure: str) -> None:
     ax.set(xlabel=x_label, ylabel=y_label.capitalize())
     if measure == "error rate":
         ax.yaxis.set_major_formatter(import_extra("matplotlib.ticker", "plot").PercentFormatter(1))
-    ax.legend()
+    # Left alone, matplotlib hides a name that starts with "_" and reads "$...$" as a formula.
+    listed = ax.get_legend_handles_labels()[0]
+    handles = listed + [line for line in lines if line not in listed]
+    texts = ax.legend(handles, [""] * len(handles)).get_texts()
+    for text, handle in zip(texts, handles, strict=True):
+        text.set(text=handle.get_label(), parse_math=False)
