@@ -48,7 +48,7 @@ class Design:
 
 
 def designs(table: Table, roles: Roles, settings: Settings, extra: Table | None) -> list[Design]:
-    """The likeliest winner comes first. ``extra`` holds unlabelled rows from where it will be used."""
+    """The likeliest winner comes first. ``extra`` holds unlabelled rows of the target domain."""
     if extra is not None:
         for name in roles.of(*FEATURE_ROLES):
             extra.cells(name)

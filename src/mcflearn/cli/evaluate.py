@@ -1,0 +1,50 @@
+"""``mcflearn evaluate``."""
+
+import json
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+from mcflearn._files import InputError
+from mcflearn._files.errors import counted, shown
+from mcflearn._files.writing import replacing
+from mcflearn._modelfile import predictor_of, read_model
+from mcflearn._predicting.evaluation import Evaluation
+from mcflearn.cli.inputs import batches_for, check_output, describe, source_for
+from mcflearn.cli.report import class_rows, headline_rows, page
+from mcflearn.cli.terminal import Remarks, aligned, say, show, warn
+
+
+def run(arguments: Namespace) -> None:
+    predictor = predictor_of(read_model(arguments.model))
+    predictor = replace(predictor, target=arguments.target or predictor.target)
+    source = source_for(predictor, arguments, labelled=True)
+    if arguments.report:
+        check_output(arguments.report, [arguments.model, *source.paths])
+    evaluation, remarks = Evaluation(predictor, keep_sample=bool(arguments.report)), Remarks()
+    for table in batches_for(predictor, source):
+        remarks.add(evaluation.add(table))
+    describe(source, arguments.quiet)
+    files = ", ".join(layout.name for layout in source.layouts[:3])
+    if not evaluation.rows:
+        raise InputError(f"{files} has no row with a label in column {shown(predictor.target)}.")
+    for note in evaluation.closing_notes():
+        warn(note)
+    summary = evaluation.summary()
+    if arguments.report:
+        more = f" and {len(source.layouts) - 3:,} more" if len(source.layouts) > 3 else ""
+        html = page(evaluation, summary, f"{arguments.model} on {files}{more}")
+        with replacing(arguments.report) as file:
+            file.write(html.encode(errors="backslashreplace"))
+        if not arguments.quiet:
+            say(f"Wrote {arguments.report}")
+    if arguments.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        _show(summary)
+
+
+def _show(summary: dict[str, Any]) -> None:
+    show(counted(summary["rows"], "row"), *aligned(headline_rows(summary), right=[1]))
+    if "classes" in summary:
+        show("", *aligned(class_rows(summary), right=[1, 2, 3, 4]))

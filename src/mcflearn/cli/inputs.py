@@ -1,0 +1,57 @@
+"""What the commands share: opening the user's files, and checking where results will go."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mcflearn._files import InputError, ReadOptions, Source, Table, open_source
+from mcflearn._files.writing import check_writable
+from mcflearn._predicting.predictor import Predictor
+from mcflearn.cli.terminal import say, warn
+
+_READING = ("format", "encoding", "separator", "header_row", "quote", "decimal", "sheet")
+BATCH_ROWS = 10_000
+# Features and scores are dense in places, so a wide model gets fewer rows at a time.
+BATCH_SCORES = 1 << 21
+
+
+def source_of(names: Sequence[str], arguments: Namespace, **options: Any) -> Source:
+    given = {name: getattr(arguments, name) for name in _READING}
+    return open_source(names, ReadOptions(**given, **options))
+
+
+def source_for(predictor: Predictor, arguments: Namespace, labelled: bool) -> Source:
+    """The files that a model is to read."""
+    columns = predictor.features.columns
+    return source_of(
+        arguments.files,
+        arguments,
+        expected=(predictor.target, *columns) if labelled else columns,
+        text_column=predictor.features.only_text,
+        keep_empty_rows=not labelled,
+    )
+
+
+def batches_for(predictor: Predictor, source: Source) -> Iterator[Table]:
+    features = predictor.features
+    width = max(len(predictor.coef), predictor.coef.shape[1] - features.n_inputs)
+    return source.batches(max(1, min(BATCH_ROWS, BATCH_SCORES // width)))
+
+
+def describe(source: Source, quiet: bool) -> None:
+    for layout in source.layouts:
+        if not quiet:
+            say(f"Read {layout}")
+        elif layout.notes:
+            warn(str(layout))
+
+
+def check_output(path: str, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that is being read."""
+    if path == "-":
+        raise InputError("This result cannot go to standard output. Name a file.")
+    if os.path.isfile(path) and any(name and os.path.samefile(path, name) for name in inputs):
+        raise InputError(f"{path} is one of the inputs, and would be overwritten. Name another.")
+    check_writable(path)

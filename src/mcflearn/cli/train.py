@@ -1,0 +1,133 @@
+"""``mcflearn train``: read the files, fit a model from the table, and report."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import mcflearn
+from mcflearn._files import InputError, Table
+from mcflearn._files.errors import counted, listed, shown
+from mcflearn._files.table import name_key
+from mcflearn.cli.arguments import ROLE_OPTIONS
+from mcflearn.cli.inputs import check_output, describe, source_of
+from mcflearn.cli.terminal import aligned, figure, say, show, warn
+from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
+
+
+def run(arguments: Namespace) -> None:
+    examples, unlabelled = read(arguments)
+    model = fit(examples, unlabelled, arguments)
+    mcflearn.save(model, arguments.output)
+    report(model, examples, arguments)
+
+
+def read(arguments: Namespace) -> tuple[Examples, Table | None]:
+    source = source_of(arguments.files, arguments, expected=(arguments.target or "label",))
+    check_output(arguments.output, source.paths)
+    table = source.read()
+    describe(source, arguments.quiet)
+    examples = read_examples(table, arguments.target, arguments.task, _role_overrides(arguments))
+    if not arguments.quiet:
+        _describe_examples(examples)
+    for note in examples.notes:
+        warn(note)
+    if not arguments.unlabelled:
+        return examples, None
+    columns = examples.roles.of(*FEATURE_ROLES)
+    text = columns[0] if len(columns) == 1 and examples.roles.of("text") else None
+    source = source_of(arguments.unlabelled, arguments, expected=tuple(columns), text_column=text)
+    check_output(arguments.output, source.paths)
+    unlabelled = source.read()
+    describe(source, arguments.quiet)
+    if not len(unlabelled):
+        raise InputError(f"{unlabelled.name} has no rows.")
+    return examples, unlabelled
+
+
+def fit(examples: Examples, unlabelled: Table | None, arguments: Namespace) -> Any:
+    from mcflearn._kernels.compiling import on_first_compile
+
+    parameters = {
+        "roles": _role_overrides(arguments) or None,
+        "noise": arguments.noise,
+        "noise_level": arguments.noise_level,
+        "missing_share": arguments.missing,
+        "missing_as": arguments.missing_as,
+        "time_budget": arguments.time_budget,
+        "random_state": arguments.seed,
+        "n_jobs": arguments.jobs,
+        "verbose": False if arguments.quiet else None,
+    }
+    if examples.task == "class":
+        weight = "balanced" if arguments.balanced else None
+        model = mcflearn.TableClassifier(loss=arguments.loss, class_weight=weight, **parameters)
+    elif arguments.balanced or arguments.loss not in ("auto", "quadratic"):
+        option = "--balanced" if arguments.balanced else f"--loss {arguments.loss}"
+        raise InputError(
+            f"{option} is for classes, but {shown(examples.target)} is read as a number. "
+            "Leave it out, or use --task class."
+        )
+    else:
+        model = mcflearn.TableRegressor(**parameters)
+    announce = (lambda _: None) if arguments.quiet else say
+    announce(f"Tuning on {counted(len(examples.y), 'row')}...")
+    with on_first_compile(lambda: announce("Compiling for this machine (first use only)...")):
+        return model.fit_examples(examples, unlabelled)
+
+
+def report(model: Any, examples: Examples, arguments: Namespace) -> None:
+    held_out, chosen, is_class = model.held_out_, model.best_params_, examples.task == "class"
+    used = model.predictor_.features.columns
+    unused = [name for name in examples.roles.of(*FEATURE_ROLES) if name not in used]
+    if arguments.json:
+        head = {"model": arguments.output, "task": examples.task, "rows": len(examples.y)}
+        rest = {"held_out": asdict(held_out), "chosen": chosen, "roles": model.roles_}
+        print(json.dumps(head | rest | {"unused_columns": unused}, indent=2, default=float))
+        return
+    error, low, high = (figure(x, is_class) for x in (held_out.error, held_out.low, held_out.high))
+    method = "nested cross-validation" if held_out.nested else "cross-validation"
+    lost = f", {arguments.missing:.0%} of each lost" if arguments.missing else ""
+    noise = f"{chosen['noise']} noise at level {chosen['noise_level']:.3g}"
+    features = counted(model.predictor_.coef.shape[1], "feature")
+    show(
+        f"Saved {arguments.output}: {features}, {chosen['loss']} loss, "
+        + (noise if chosen["noise_level"] else "no noise"),
+        *([f"Left out, as they did not lower the error: {listed(unused)}"] if unused else []),
+        f"Held-out {'error' if is_class else 'root mean squared error'} "
+        f"({counted(held_out.rows, 'row')}{lost}, {method})",
+    )
+    rows = [
+        ["", "this model", error, f"95% interval {low} to {high}"],
+        ["", "without noise", figure(held_out.without_noise, is_class), ""],
+        ["", "majority class" if is_class else "the mean", figure(held_out.baseline, is_class), ""],
+    ]
+    if held_out.without_noise is None:
+        rows[1][3] = "not reached within --time-budget"
+    show(*aligned(rows, right=[2]))
+
+
+def _role_overrides(arguments: Namespace) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    options: dict[str, str] = {}
+    for option, role in ROLE_OPTIONS.items():
+        for name in getattr(arguments, option):
+            if (other := options.setdefault(name_key(name), option)) != option:
+                raise InputError(f"{shown(name)} is given to both --{other} and --{option}.")
+            roles[name] = role
+    return roles
+
+
+def _describe_examples(examples: Examples) -> None:
+    y = examples.y
+    if examples.task == "class":
+        labels, counts = np.unique(y, return_counts=True)
+        commonest = listed(labels[np.argsort(-counts, kind="stable")].tolist())
+        holds = f"{len(labels):,} class{'' if len(labels) == 1 else 'es'} ({commonest})"
+    else:
+        holds = f"a number from {figure(y.min(), False)} to {figure(y.max(), False)}"
+    say(f"  target: {shown(examples.target)}, {holds}")
+    for line in str(examples.roles).splitlines():
+        say(f"  {line}")

@@ -1,0 +1,135 @@
+"""Rows out, as CSV, TSV, JSON Lines or a workbook. Users' text stays text in each."""
+
+import gzip
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from mcflearn._files.errors import MAX_SHEET_ROWS, InputError, shown
+from mcflearn._files.writing import replacing
+from mcflearn._types import Array
+from mcflearn.cli.terminal import visible
+
+# The user's strings, or our numbers.
+Column: TypeAlias = list[str] | Array
+Write: TypeAlias = Callable[[Sequence[Column]], None]
+
+MAX_SHEET_COLUMNS, MAX_SHEET_CELL = 2**14, 2**15 - 1
+_FORMULA = re.compile(r"[\s\0]*+[=+\-@＝＋－＠]|[\t\r]")
+_INERT = re.compile(r"\s*+[+-]?+(?:(?:\d[\d.,]*+|[.,]\d++)(?:[eE][+-]?+\d++)?+%?+|[+-]*+)\s*+")
+# Where the list separator is a semicolon, a spreadsheet starts a cell after each, quoted or not.
+_AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*+[=+\-@][^;]*?[(|!])')
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$')
+
+
+def escape_formula(cell: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run.
+
+    Examples
+    --------
+    >>> [escape_formula(cell) for cell in ["=1+1", "+1", "-2.5e3", "-", "@home", "a-b"]]
+    ["'=1+1", '+1', '-2.5e3', '-', "'@home", 'a-b']
+    """
+    if ";" in cell:
+        cell = _AFTER_SEMICOLON.sub("'", cell)
+    return f"'{cell}" if _FORMULA.match(cell) and not _INERT.fullmatch(cell) else cell
+
+
+@contextmanager
+def open_writer(path: str | None, names: list[str], raw: bool) -> Iterator[Write]:
+    """The format follows the file's name. None is CSV on standard output."""
+    name = (path or "").lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in (".parquet", ".xls", ".ods"):
+        raise InputError(f"Cannot write {suffix}. Name a .csv, .tsv, .jsonl or .xlsx file.")
+    with ExitStack() as stack:
+        file: Any = sys.stdout.buffer if path is None else stack.enter_context(replacing(path))
+        if name.endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        if suffix == ".xlsx":
+            yield stack.enter_context(_workbook(file, names))
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            yield _json_lines(file, names)
+        else:
+            write = _delimited(file, names, "\t" if suffix in (".tsv", ".tab") else ",", raw)
+            yield write
+            write([])
+
+
+def _rows(columns: Sequence[Column]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(c if isinstance(c, list) else c.tolist() for c in columns), strict=True)
+
+
+def _delimited(file: Any, names: list[str], separator: str, raw: bool) -> Write:
+    at_terminal = file.isatty()
+
+    def field(cell: str) -> str:
+        cell = cell if raw else escape_formula(cell)
+        cell = visible(cell) if at_terminal else cell
+        return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+
+    def fields(column: Column) -> Iterator[str]:
+        if not isinstance(column, list):
+            return map(repr, column.tolist())
+        return map({cell: field(cell) for cell in set(column)}.__getitem__, column)
+
+    # The header waits for the first batch, so that a mistake in that leaves no output at all.
+    pending = [separator.join(map(field, names))]
+
+    def write(columns: Sequence[Column]) -> None:
+        lines = [*pending, *map(separator.join, zip(*map(fields, columns), strict=True)), ""]
+        pending.clear()
+        file.write("\n".join(lines).encode(errors="backslashreplace"))
+        file.flush()
+
+    return write
+
+
+def _json_lines(file: Any, names: list[str]) -> Write:
+    def write(columns: Sequence[Column]) -> None:
+        lines = (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in _rows(columns))
+        file.write("".join(lines).encode())
+
+    return write
+
+
+@contextmanager
+def _workbook(file: Any, names: list[str]) -> Iterator[Write]:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    if len(names) > MAX_SHEET_COLUMNS:
+        raise InputError(f"A sheet holds {MAX_SHEET_COLUMNS:,} columns. Use --top, or write CSV.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("predictions")
+    n_rows = 0
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        # XML has no way to hold most control characters.
+        text = "\n".join(map(visible, value.split("\n")))
+        if len(text) > MAX_SHEET_CELL:
+            raise InputError(f"{shown(value)} is too long for a workbook's cell. Write CSV.")
+        made = WriteOnlyCell(sheet, text)
+        made.data_type = "s"  # or openpyxl would take "=1+1" for a formula
+        return made
+
+    def write(columns: Sequence[Column]) -> None:
+        nonlocal n_rows
+        for row in _rows(columns):
+            if (n_rows := n_rows + 1) > MAX_SHEET_ROWS:
+                raise InputError(f"A sheet holds {MAX_SHEET_ROWS:,} rows. Write CSV.")
+            sheet.append([cell(value) for value in row])
+
+    try:
+        write([[name] for name in names])
+        yield write
+    except BaseException:
+        sheet.close()  # or its unfinished XML is reported as Python exits
+        raise
+    book.save(file)
