@@ -22,17 +22,16 @@ class Data:
     class_factors: Any = None  # the class weights
     one_target: bool = False  # whether a regression's y had one dimension
 
+    # Dask's counterpart of this class has other answers to these.
     in_memory = True
+    traffic = None
 
     @classmethod
     def for_classes(cls, X: Matrix, y: Any, sample_weight: Any, class_weight: Any) -> Self:
         classes, target = inputs.check_labels(y, X.shape[0])
         weight = inputs.check_weights(sample_weight, X.shape[0])
         totals = np.bincount(target, weight, len(classes))
-        inputs.require_some_weight(totals.sum())
-        factors = inputs.class_factors(class_weight, classes, totals)
-        inputs.require_some_weight(float(totals @ factors))
-        inputs.require_two_classes(classes, totals * factors)
+        factors = inputs.checked_class_factors(class_weight, classes, totals)
         return cls(X, target, weight, classes, factors)
 
     @classmethod
@@ -41,6 +40,10 @@ class Data:
         weight = inputs.check_weights(sample_weight, X.shape[0])
         inputs.require_some_weight(weight.sum())
         return cls(X, target.reshape(len(target), -1), weight, one_target=target.ndim == 1)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
 
     @property
     def weight(self) -> Array:

@@ -23,16 +23,25 @@ ENOUGH_CORRUPTED = 2_000
 MAX_DENSE_VALUES = 20_000_000
 
 
-def split(cv: Any, data: Data, metadata: dict[str, Any], rng: np.random.Generator) -> list[Any]:
+def count_folds(cv: Any, n_rows: int) -> tuple[int, int]:
+    """How many folds to cut for a ``cv`` that is None or a number, and how many of them to run."""
+    if cv is None:
+        return DEFAULT_FOLDS, min(
+            DEFAULT_FOLDS, math.ceil(ENOUGH_HELD_OUT * DEFAULT_FOLDS / n_rows)
+        )
+    return (check_count("cv", cv, least=2),) * 2
+
+
+def split(cv: Any, data: Any, metadata: dict[str, Any], rng: np.random.Generator) -> list[Any]:
     """(train, test) row numbers, for the folds that have some weight on both sides."""
+    if not data.in_memory:
+        return data.split(cv, metadata, rng)
     weight = data.weight
     y = data.target if data.classes is None else data.classes[data.target]
     y = y[:, 0] if data.one_target else y
     if cv is None or isinstance(cv, Integral):
-        n_folds = DEFAULT_FOLDS if cv is None else check_count("cv", cv, least=2)
-        splits = _shuffled_folds(data, n_folds, metadata.get("groups"), rng)
-        if cv is None:
-            splits = splits[: math.ceil(ENOUGH_HELD_OUT * n_folds / len(weight))]
+        n_folds, n_run = count_folds(cv, len(weight))
+        splits = _shuffled_folds(data, n_folds, metadata.get("groups"), rng)[:n_run]
     else:
         everything = np.arange(len(weight))
         given = check_cv(cv, y, classifier=data.classes is not None).split(data.X, y, **metadata)
@@ -63,9 +72,13 @@ def _shuffled_folds(data: Data, n_folds: int, groups: Any, rng: np.random.Genera
 
 
 def held_out(
-    data: Data, rows: Array, test: tuple[Any, list[float]] | None, rng: np.random.Generator
+    data: Any, rows: Array, test: tuple[Any, list[float]] | None, rng: np.random.Generator
 ) -> tuple[Array, Data]:
     """The row numbers to score, and their data. With several levels, each gets an equal share."""
+    if not data.in_memory:
+        rows, fetched = data.fetch(rows)
+        chosen, scored = held_out(fetched, np.arange(len(rows)), test, rng)
+        return rows[chosen], scored
     if test is None:
         return rows, data.take(rows)
     noise, levels = test

@@ -1,5 +1,6 @@
 """Checks and converts what users pass as X, y and weights."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,18 @@ LARGEST_WEIGHT = 1e60
 MAX_FEATURES = 2**31 - 2
 
 
+def is_dask(X: Any) -> bool:
+    """Without importing Dask, which is an extra."""
+    return type(X).__module__.startswith("dask.")
+
+
 def check_matrix(estimator: Any, X: Any, reset: bool, trust_columns: bool = False) -> Matrix:
     """A numeric 2-D array or CSR matrix, which may hold NaN. ``estimator`` may be None.
 
     ``trust_columns`` leaves a CSR matrix's column indices for the survey pass to check.
     """
     if sparse.issparse(X):
-        _check_structure(X, trust_columns)
+        check_structure(X, trust_columns)
     is_ready = (type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")) and (
         X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape
     )
@@ -52,7 +58,7 @@ def _check_features(estimator: Any, X: Any, n_features: int, reset: bool, has_na
         validate_data(estimator, X, reset=False, skip_check_array=True)
 
 
-def _check_structure(X: Any, trust_columns: bool) -> None:
+def check_structure(X: Any, trust_columns: bool) -> None:
     """SciPy and our kernels both read wherever the indices point."""
     bounds = []
     if X.ndim == 2 and X.format in ("csr", "csc", "bsr"):
@@ -91,7 +97,7 @@ def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
         if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"
         else column_or_1d(y, warn=True)
     )
-    _check_length("y", labels, n_rows)
+    check_length("y", labels, n_rows)
     try:
         classes = np.unique(labels)
     except TypeError:
@@ -137,7 +143,7 @@ def check_targets(y: Any, n_rows: int) -> Array:
         or not y.size
     ):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-    _check_length("y", y, n_rows)
+    check_length("y", y, n_rows)
     if not np.isfinite(y).all():
         raise ValueError("Input y contains NaN or infinity; every row needs a finite target.")
     return y.astype(np.float64, copy=False)
@@ -151,7 +157,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     if weight.ndim > 1:
         raise ValueError(f"sample_weight must have one dimension, got shape {weight.shape}.")
     weight = np.full(n_rows, weight) if weight.ndim == 0 else weight
-    _check_length("sample_weight", weight, n_rows)
+    check_length("sample_weight", weight, n_rows)
     if not (valid := (weight >= 0) & (weight <= LARGEST_WEIGHT)).all():
         raise ValueError(
             f"sample_weight must be in [0, {LARGEST_WEIGHT:g}], got {weight[~valid][0]:g}."
@@ -165,6 +171,15 @@ def require_some_weight(total: float) -> None:
             f"Every row's weight is zero or nearly so: they add up to {total:g}. sample_weight "
             f"times class_weight must add up to at least {1 / LARGEST_WEIGHT:g}."
         )
+
+
+def checked_class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """`class_factors`, if they leave at least two classes some weight."""
+    require_some_weight(totals.sum())
+    factors = class_factors(class_weight, classes, totals)
+    require_some_weight(float(totals @ factors))
+    require_two_classes(classes, totals * factors)
+    return factors
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
@@ -193,7 +208,7 @@ def _require(y: Any) -> None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
 
 
-def _check_length(name: str, values: Array, n_rows: int) -> None:
+def check_length(name: str, values: Sized, n_rows: int) -> None:
     if len(values) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: {name} has {len(values)} and X has {n_rows}; "

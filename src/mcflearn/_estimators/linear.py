@@ -1,8 +1,10 @@
 """What every fitted linear estimator has: its attributes, and the ways it predicts."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mcflearn._estimators.data import Data
-from mcflearn._estimators.inputs import check_matrix
+from mcflearn._estimators.inputs import check_matrix, is_dask
 from mcflearn._estimators.parameters import (
     check_choice,
     check_count,
@@ -51,6 +53,18 @@ def unchanged_on_error(estimator: BaseEstimator) -> Iterator[None]:
         raise
 
 
+def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
+    """Make a method answer a Dask collection with a Dask array."""
+
+    @wraps(method)
+    def either(self: Any, X: Any) -> Any:
+        if is_dask(X):
+            return import_module("mcflearn._dask.predicting").by_chunk(self, method.__name__, X)
+        return method(self, X)
+
+    return either
+
+
 class LinearModel(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -59,6 +73,11 @@ class LinearModel(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
+
+    def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        if is_dask(X):
+            return import_module("mcflearn._dask.data").training_data(self, X, y, sample_weight)
+        return self._local_data(X, y, sample_weight)
 
     def _recipe(self, training: Training, loss: Any, noise: Any, level: Any, alpha: Any) -> Recipe:
         names = getattr(self, "feature_names_in_", None)
@@ -89,6 +108,9 @@ class LinearModel(BaseEstimator):
         self.noise_, self.noise_level_ = model.recipe.noise.noise, model.recipe.noise.level
         self.missing_rule_ = model.missing_rule
         self.n_iter_ = model.fit.n_steps
+        vars(self).pop("traffic_", None)
+        if data.traffic:
+            self.traffic_ = data.traffic
 
     def _warn_if_short(self, model: Model) -> None:
         if model.fit.status in ADVICE:
@@ -108,27 +130,37 @@ class LinearModel(BaseEstimator):
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Array:
         """Scores: one for each row with two classes, otherwise one for each row and class."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
         best = best_classes(self._scores(X))
         return self.classes_[best]
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
         """Probabilities, in the order of ``classes_``."""
         scores = self._scores(X)
         return self.link_.probabilities(scores)
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Array:
         """Logarithms of the probabilities, accurate where those round to 0."""
         scores = self._scores(X)
         return self.link_.log_probabilities(scores)
 
-    def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of rows that are classified correctly."""
+        if is_dask(X):
+            return import_module("mcflearn._dask.predicting").score(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def _local_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
         X = check_matrix(
             self, X, reset=True, trust_columns=sample_weight is self.class_weight is None
         )
@@ -144,12 +176,19 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
 
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """Predictions, shaped like the ``y`` that was fitted."""
         scores = self._scores(X)
         return scores[:, 0] if self.coef_.ndim == 1 else scores
 
-    def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets."""
+        if is_dask(X):
+            return import_module("mcflearn._dask.predicting").score(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def _local_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
         X = check_matrix(self, X, reset=True, trust_columns=sample_weight is None)
         return Data.for_numbers(X, y, sample_weight)
 

@@ -19,6 +19,8 @@ from mcflearn._fitting.fit import Fit
 from mcflearn._fitting.model import train
 from mcflearn._fitting.training import Training
 
+TRAFFIC = "; {rounds} round trips, {bytes_sent:,} bytes sent, {bytes_received:,} received"
+
 
 class _PlainFit(LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -47,7 +49,8 @@ class _PlainFit(LinearModel):
         if self.verbose:
             print(
                 f"{type(self).__name__}: {model.fit.n_steps} Newton steps, {model.fit.n_products} "
-                f"Hessian products, {time.perf_counter() - began:.3g} s",
+                f"Hessian products, {time.perf_counter() - began:.3g} s"
+                + (TRAFFIC.format(**data.traffic) if data.traffic else ""),
                 file=sys.stderr,
             )
         self._warn_if_short(model)
@@ -117,6 +120,8 @@ class MCFClassifier(_PlainFit, LinearClassifier):
         What was used, or None where the choice did not arise.
     link_, missing_rule_
         How scores become probabilities, and how rows with NaN are scored.
+    traffic_ : dict
+        Only after a fit on Dask: its rounds, bytes_sent, bytes_received, blocks and workers.
 
     Examples
     --------

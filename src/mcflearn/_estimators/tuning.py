@@ -146,7 +146,9 @@ class TunedFit(LinearModel):
     ) -> tuple[dict[str, Any], Scorer | None]:
         """What the splitter is given, and the scorer with what it is given."""
         to_split = {} if groups is None else {"groups": groups}
-        to_score = {} if sample_weight is None else {"sample_weight": data.sample_weight}
+        if sample_weight is not None and self.scoring is not None:
+            sample_weight = data.sample_weight
+        to_score = {} if sample_weight is None else {"sample_weight": sample_weight}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **to_split, **to_score, **params)
             to_split = routed["splitter"]["split"] if "splitter" in routed else to_split
@@ -168,7 +170,7 @@ class TunedFit(LinearModel):
                 "scoring takes no sample_weight, so its scores are unweighted.", stacklevel=3
             )
             to_score = {}
-        return to_split, Scorer(function, dict(to_score), len(data.target))
+        return to_split, Scorer(function, dict(to_score), data.n_rows)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Where ``fit`` sends metadata, when scikit-learn's metadata routing is on."""

@@ -1,0 +1,157 @@
+"""Blocks that stay on Dask's workers.
+
+``map`` costs no round trip: it is noted, and done by whichever task next needs the block. Every
+round starts from stored blocks and its own arguments, so the graph that Dask keeps for recomputing
+a lost worker's blocks is as deep after a thousand rounds as after one.
+"""
+
+import operator
+import os
+import socket
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from dask.task_spec import List
+
+from mcflearn._blocks.workers import Workers
+from mcflearn._dask.parcels import Parcel
+from mcflearn._dask.runner import Graph, Runner
+
+# How many partial sums one task adds up, and so holds at once.
+FAN_IN = 4
+# Arguments this small go inside each task, which is quicker than fetching them from a peer.
+INLINE_BYTES = 32 << 10
+
+
+@dataclass
+class DaskBlocks:
+    """The `Blocks` protocol. A block that is None has no rows, and no function sees it."""
+
+    runner: Runner
+    homes: Sequence[str | None]
+    stored: Sequence[tuple[Any, ...]]  # for each block, its lenders' parcels and then its own
+    workers: Workers
+    pending: tuple[Parcel, ...] = ()  # of (function, arguments)
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> "DaskBlocks":
+        return replace(self, pending=(*self.pending, Parcel.snapshot((function, arguments))))
+
+    def sum(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
+        graph = self.runner.graph()
+        steps = self._send(graph, self.map(function, *arguments).pending)
+        parts = [
+            graph.add("sum", home, _summand, steps, List(*parcels))
+            for home, parcels in zip(self.homes, self.stored, strict=True)
+        ]
+        return run_sum(self.runner, graph, parts, self.homes)[1]
+
+    def map_and_sum(
+        self, function: Callable[..., tuple[Any, tuple[Any, ...]]], *arguments: Any
+    ) -> tuple["DaskBlocks", tuple[Any, ...]]:
+        """Also stores these blocks, since a solver asks again and the new blocks refer to them."""
+        graph = self.runner.graph()
+        pending = self._send(graph, self.pending)
+        step = self._send(graph, [Parcel.snapshot((function, arguments))])
+        settled, made, parts = [], [], []
+        for home, parcels in zip(self.homes, self.stored, strict=True):
+            if self.pending:
+                parcels = (graph.add("prepare", home, _settle, pending, List(*parcels)),)
+                settled.append(parcels[0])
+            both = graph.add("evaluate", home, _block_and_summand, step, List(*parcels))
+            made.append(graph.add("block", home, operator.itemgetter(0), both))
+            parts.append(graph.add("part", home, operator.itemgetter(1), both))
+        kept, total = run_sum(self.runner, graph, parts, self.homes, keep=made + settled)
+        if self.pending:
+            self.stored, self.pending = [(parcel,) for parcel in kept[len(made) :]], ()
+        stored = [(*lenders, own) for lenders, own in zip(self.stored, kept, strict=False)]
+        return replace(self, stored=stored), total
+
+    def _send(self, graph: Graph, steps: Sequence[Parcel]) -> Any:
+        size = sum(step.nbytes for step in steps)
+        if size <= INLINE_BYTES:
+            self.runner.traffic["bytes_sent"] += size * len(self.homes)
+            return tuple(steps)
+        self.runner.traffic["bytes_sent"] += size * len(set(self.homes))
+        return graph.share(tuple(steps), self.homes[0])
+
+
+class Summand:
+    """A partial sum, which knows how many bytes have passed between processes to make it."""
+
+    def __init__(self, values: tuple[Any, ...] | None, moved: int = 0) -> None:
+        self.parcel, self.moved, self.origin = Parcel(values), moved, _this_process()
+
+    def __sizeof__(self) -> int:
+        return self.parcel.nbytes
+
+
+def run_sum(
+    runner: Runner,
+    graph: Graph,
+    parts: Sequence[Any],
+    homes: Sequence[str | None],
+    keep: Sequence[Any] = (),
+) -> tuple[list[Any], tuple[Any, ...]]:
+    """Add up tasks' summands in order: within each worker, then across them, and last here."""
+
+    def merged(level: list[Any], most: int) -> list[Any]:
+        while len(level) > most:
+            groups = [level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN)]
+            level = [
+                (graph.add("add", rest[0][1], _add_up, *(p for p, _ in rest)), rest[0][1])
+                if len(rest) > 1
+                else rest[0]
+                for rest in groups
+            ]
+        return level
+
+    runs = groupby(zip(parts, homes, strict=True), operator.itemgetter(1))
+    tops = merged([merged(list(run), 1)[0] for _, run in runs], FAN_IN)
+    kept, summands = runner.run(graph, keep, [top for top, _ in tops])
+    total = _add_up(*summands)
+    runner.traffic["bytes_received"] += total.moved
+    return kept, total.parcel.open()
+
+
+def _add_up(*summands: Summand) -> Summand:
+    here = _this_process()
+    moved = sum(s.moved + s.parcel.nbytes * (s.origin != here) for s in summands)
+    parts = [part for summand in summands if (part := summand.parcel.open()) is not None]
+    total = parts[0] if parts else None
+    with np.errstate(all="ignore"):
+        for count, part in enumerate(parts[1:]):
+            # Dask may hand the same inputs to a task again, so only our own total is changed.
+            total = tuple(map(operator.iadd if count else operator.add, total or (), part))
+    return Summand(total, moved)
+
+
+def _this_process() -> tuple[str, int]:
+    return socket.gethostname(), os.getpid()
+
+
+def _apply(steps: Sequence[Parcel], parcels: Sequence[Parcel]) -> Any:
+    block = parcels[-1].open(parcels)
+    # Trial steps may overflow; the solver sees the infinity and steps back.
+    with np.errstate(all="ignore"):
+        for step in steps:
+            function, arguments = step.open()
+            block = None if block is None else function(block, *arguments)
+    return block
+
+
+def _settle(steps: Sequence[Parcel], parcels: Sequence[Parcel]) -> Parcel:
+    return Parcel(_apply(steps, parcels))
+
+
+def _summand(steps: Sequence[Parcel], parcels: Sequence[Parcel]) -> Summand:
+    return Summand(_apply(steps, parcels))
+
+
+def _block_and_summand(
+    steps: Sequence[Parcel], parcels: Sequence[Parcel]
+) -> tuple[Parcel, Summand]:
+    block, values = _apply(steps, parcels) or (None, None)
+    return Parcel(block, parcels), Summand(values)

@@ -1,0 +1,257 @@
+"""Training data in Dask collections, with the interface of the estimators' in-memory `Data`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any, Self
+
+import dask
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from mcflearn._blocks.matrices import DenseRows
+from mcflearn._blocks.rows import Rows, split_rows
+from mcflearn._blocks.workers import Workers, count_threads
+from mcflearn._dask import chunks
+from mcflearn._dask.blocks import DaskBlocks, Summand, run_sum
+from mcflearn._dask.parcels import Parcel
+from mcflearn._dask.runner import Runner
+from mcflearn._estimators import folds, inputs
+from mcflearn._estimators.data import Data
+from mcflearn._fitting.training import Training, prepare
+from mcflearn._types import Array, Matrix
+
+# Up to this many rows, the labels come to the client and the folds are those of a fit in memory.
+MAX_LISTED_ROWS = 2_000_000
+# Held-out rows are scored on the client. A fold brings a sample of them within these bounds.
+HELD_OUT_BLOCKS = 4
+HELD_OUT_ROWS = (1000, 400_000)
+
+# From row numbers to how many times each of those rows is wanted.
+Selection = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class DaskData:
+    blocks: DaskBlocks  # of Rows
+    n_rows: int
+    classes: Array | None
+    class_factors: Any
+    one_target: bool
+    held_out_rows: int  # how many the client can afford in all
+    given: tuple[Any, Any]  # y and sample_weight, as Dask arrays where they have rows
+
+    in_memory = False
+
+    @property
+    def traffic(self) -> dict[str, int]:
+        homes = self.blocks.homes
+        return {**self.blocks.runner.traffic, "blocks": len(homes), "workers": len(set(homes))}
+
+    def training(self, workers: Workers) -> Training:
+        n_classes = None if self.classes is None else len(self.classes)
+        return prepare(replace(self.blocks, workers=workers), n_classes)
+
+    def take(self, selection: Selection) -> Self:
+        return replace(self, blocks=self.blocks.map(_select, selection))
+
+    @property
+    def sample_weight(self) -> Array:
+        return self._listed.sample_weight
+
+    def split(
+        self, cv: Any, metadata: dict[str, Any], rng: np.random.Generator
+    ) -> list[tuple[Selection, Array]]:
+        """For each fold, the rows to train on and the numbers of those to score."""
+        if self.n_rows > MAX_LISTED_ROWS and isinstance(cv, Integral | None) and not metadata:
+            n_folds, n_run = folds.count_folds(cv, self.n_rows)
+            fold_of = _HashedFolds(n_folds, int(rng.integers(2**63)))
+            drawn = _at_most(self._share(n_run) * n_folds, self.n_rows, rng)
+            return [(partial(fold_of.outside, k), drawn[fold_of(drawn) == k]) for k in range(n_run)]
+        splits = folds.split(cv, self._listed, dask.compute(metadata)[0], rng)
+        return [
+            (
+                _as_selection(train, self.n_rows),
+                test[_at_most(self._share(len(splits)), len(test), rng)],
+            )
+            for train, test in splits
+        ]
+
+    def fetch(self, rows: Array) -> tuple[Array, Data]:
+        """Those of the rows that have weight, and their data in memory."""
+        parts = self.blocks.sum(_copies, np.unique(rows))
+        X, target, weight, found = (chunks.stacked(part) for part in parts)
+        if not len(rows := rows[np.isin(rows, found)]):
+            raise ValueError("No held-out row has weight. Leave the rows of weight zero out of X.")
+        if self.classes is not None:
+            weight = weight / self.class_factors[target]
+        data = Data(X, target, weight, self.classes, self.class_factors, self.one_target)
+        return rows, data.take(np.searchsorted(found, rows))
+
+    @cached_property
+    def _listed(self) -> Data:
+        """Every row's target and weight, without the features."""
+        y, weight = dask.compute(*self.given)
+        X, weight = np.empty((self.n_rows, 0)), inputs.check_weights(weight, self.n_rows)
+        target = _as_target(y, self.classes)
+        return Data(X, target, weight, self.classes, self.class_factors, self.one_target)
+
+    def _share(self, n_folds: int) -> int:
+        return int(np.clip(self.held_out_rows // n_folds, *HELD_OUT_ROWS))
+
+
+def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> DaskData:
+    """Check the collections, and start to gather their rows into blocks on the workers."""
+    runner = Runner(count_threads(estimator.n_jobs))
+    for_classes = is_classifier(estimator)
+    y, weight = target_array(y, for_classes), weight_array(sample_weight)
+    matrix, targets, *weights = chunks.load(
+        runner,
+        {
+            "X": (chunks.as_matrix(X), _check_matrix),
+            "y": (y, _check_labels if for_classes else _check_targets),
+        }
+        | ({"sample_weight": (weight, check_weights)} if inputs.is_dask(weight) else {}),
+    )
+    widths, sizes = np.transpose(matrix.facts)
+    if np.ptp(widths):
+        raise ValueError(f"X has chunks of {widths.min()} and of {widths.max()} columns.")
+    chunks.check_width(estimator, X, int(widths[0]), reset=True)
+
+    classes = factors = None
+    n_outputs = targets.facts[0]
+    if for_classes:
+        labels, counts = (np.concatenate(part) for part in zip(*targets.facts, strict=True))
+        classes, numbers = inputs.check_labels(labels, len(labels))
+        n_outputs = len(classes)
+    # Beside its values, a row has a weight, a position, and a slope and curvature for each output.
+    sizes = sizes + np.diff(matrix.edges) * 16 * (2 + n_outputs)
+    layout = runner.layout()
+    spans = chunks.plan_spans(matrix.edges, sizes, layout)
+    homes = [span.home for span in spans]
+    span_weights = [weights[0].rows(span) if weights else weight for span in spans]
+
+    if classes is None:
+        inputs.require_some_weight(sum(weights[0].facts) if weights else weight * len(matrix))
+    else:
+        if weights:
+            graph, tally = runner.graph(), partial(_class_totals, classes)
+            parts = [
+                graph.add("count", span.home, tally, targets.rows(span), span_weight)
+                for span, span_weight in zip(spans, span_weights, strict=True)
+            ]
+            (totals,) = run_sum(runner, graph, parts, homes)[1]
+        else:
+            totals = weight * np.bincount(numbers, counts)
+        factors = inputs.checked_class_factors(estimator.class_weight, classes, totals)
+
+    graph, join = runner.graph(), partial(_join, classes, factors)
+    joined = [
+        graph.add("rows", span.home, join, span.start, matrix.rows(span), targets.rows(span), w)
+        for span, w in zip(spans, span_weights, strict=True)
+    ]
+    stored = [(parcel,) for parcel in runner.run(graph, joined, [])[0]]
+    affordable = math.ceil(HELD_OUT_BLOCKS * layout.block_bytes / sizes.sum() * len(matrix))
+    return DaskData(
+        DaskBlocks(runner, homes, stored, Workers(1)),
+        *(len(matrix), classes, factors, y.ndim == 1 and not for_classes, affordable, (y, weight)),
+    )
+
+
+def target_array(y: Any, for_classes: bool) -> Any:
+    """As a Dask array, once an example of its shape has passed the checks of a fit in memory."""
+    check = inputs.check_labels if for_classes else inputs.check_targets
+    if y is None:
+        check(y, 0)
+    y = chunks.as_array("y", y)
+    check(np.zeros((1, *np.nan_to_num(y.shape[1:], nan=2).astype(int))), 1)
+    return y[:, 0] if for_classes and y.ndim == 2 else y
+
+
+def weight_array(sample_weight: Any) -> Any:
+    """As a Dask array, or as one number for all rows."""
+    if not inputs.is_dask(sample_weight) and np.ndim(sample_weight) == 0:
+        return float(inputs.check_weights(sample_weight, 1)[0])
+    if (weight := chunks.as_array("sample_weight", sample_weight)).ndim != 1:
+        raise ValueError(f"sample_weight must have one dimension, got shape {weight.shape}.")
+    return weight
+
+
+def check_weights(chunk: Any) -> tuple[Array, float]:
+    weight = inputs.check_weights(chunk, len(chunk))
+    return weight, weight.sum()
+
+
+def _check_matrix(chunk: Any) -> tuple[Matrix, tuple[int, int]]:
+    X = inputs.check_matrix(None, chunk, reset=False)
+    return X, (X.shape[1], X.size * (12 if sparse.issparse(X) else 8))
+
+
+def _check_labels(chunk: Any) -> tuple[Array, tuple[Array, Array]]:
+    classes, target = inputs.check_labels(chunk, len(chunk))
+    return np.asarray(chunk), (classes, np.bincount(target))
+
+
+def _check_targets(chunk: Any) -> tuple[Array, int]:
+    target = inputs.check_targets(chunk, chunk.shape[0])
+    return target, target.size // len(target)
+
+
+def _as_target(y: Array, classes: Array | None) -> Array:
+    if classes is None:
+        return np.asarray(y, np.float64).reshape(len(y), -1)
+    return np.searchsorted(classes, y)
+
+
+def _class_totals(classes: Array, y: Array, weight: Array) -> Summand:
+    return Summand((np.bincount(_as_target(y, classes), weight, len(classes)),))
+
+
+def _join(classes: Any, factors: Any, start: int, X: Matrix, y: Array, weight: Any) -> Parcel:
+    target = _as_target(y, classes)
+    weight = weight * (np.ones(len(y)) if classes is None else factors[target])
+    return Parcel(next(iter(split_rows(X, target, weight, 1, start)), None))
+
+
+def _select(rows: Rows, selection: Selection) -> Rows | None:
+    times = selection(rows.position)
+    if not len(chosen := np.flatnonzero(times)):
+        return None
+    return replace(rows.copied(chosen), weight=rows.weight[chosen] * times[chosen])
+
+
+def _copies(rows: Rows, wanted: Array) -> tuple[list[Any], ...]:
+    rows = rows.copied(np.flatnonzero(np.isin(rows.position, wanted)))
+    X = rows.X.values if isinstance(rows.X, DenseRows) else rows.X._as_scipy()
+    return [X], [rows.target], [rows.weight], [rows.position]
+
+
+def _as_selection(rows: Array, n_rows: int) -> Selection:
+    times = np.bincount(rows, minlength=n_rows)
+    return partial(np.take, times.astype(np.min_scalar_type(times.max())))
+
+
+def _at_most(count: int, n_rows: int, rng: np.random.Generator) -> Array:
+    return np.arange(n_rows) if n_rows <= count else np.sort(rng.choice(n_rows, count, False))
+
+
+@dataclass(frozen=True)
+class _HashedFolds:
+    """Folds that any worker can tell from a row's number, without a list of all the rows."""
+
+    n_folds: int
+    seed: int
+
+    def __call__(self, position: Array) -> Array:
+        # Two rounds of multiplying and folding leave no stride for sorted labels to match.
+        mixed = position.astype(np.uint64) + np.uint64(self.seed)
+        for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
+            mixed *= np.uint64(factor)
+            mixed ^= mixed >> np.uint64(32)
+        return mixed % np.uint64(self.n_folds)
+
+    def outside(self, fold: int, position: Array) -> Array:
+        return self(position) != fold

@@ -1,0 +1,97 @@
+"""Predictions for Dask collections, chunk by chunk and only when they are asked for."""
+
+import copy
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
+
+from mcflearn._blocks.matrices import DenseRows
+from mcflearn._blocks.survey import survey
+from mcflearn._blocks.workers import count_threads
+from mcflearn._dask import chunks, data
+from mcflearn._dask.blocks import Summand, run_sum
+from mcflearn._dask.runner import Runner
+from mcflearn._estimators import inputs
+from mcflearn._types import Array
+
+
+def by_chunk(estimator: Any, method: str, X: Any) -> da.Array:
+    """A lazy array with X's row chunks. A later fit of the estimator does not change it."""
+    check_is_fitted(estimator)
+    matrix = chunks.as_matrix(X)
+    if not np.isnan(matrix.shape[1]):
+        chunks.check_width(estimator, X, matrix.shape[1], reset=False)
+    # Only the fitted state travels: a parameter such as a generator of splits may not pickle.
+    fitted = type(estimator)()
+    vars(fitted).update({k: copy.deepcopy(v) for k, v in vars(estimator).items() if k[-1] == "_"})
+    vars(fitted).pop("feature_names_in_", None)
+    nothing = getattr(fitted, method)(sparse.csr_matrix((1, fitted.n_features_in_)))[:0]
+    return da.blockwise(
+        partial(_predict, method, nothing),
+        "ik"[: nothing.ndim],
+        *(matrix, "ij"),
+        *(dask.delayed(fitted, traverse=False), None),
+        new_axes={"k": nothing.shape[1]} if nothing.ndim == 2 else None,
+        meta=nothing,
+        token=method,
+    )
+
+
+def _predict(method: str, nothing: Array, pieces: list[Any], estimator: Any) -> Array:
+    chunk = chunks.side_by_side(pieces)
+    return getattr(estimator, method)(chunk) if chunk.shape[0] else nothing
+
+
+def score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """Accuracy or R², as scikit-learn defines them, from sums made on the workers."""
+    runner = Runner(count_threads(estimator.n_jobs))
+    for_classes = is_classifier(estimator)
+    weight = data.weight_array(sample_weight)
+    predicted, truth, *weights = chunks.load(
+        runner,
+        {"X": (estimator.predict(X), _as_is), "y": (data.target_array(y, for_classes), _as_is)}
+        | ({"sample_weight": (weight, data.check_weights)} if inputs.is_dask(weight) else {}),
+    )
+    total = sum(weights[0].facts) if weights else weight * len(truth)
+    inputs.require_some_weight(total)
+    spans = chunks.plan_spans(predicted.edges, np.array(predicted.facts), runner.layout())
+    graph, measure = runner.graph(), _hits if for_classes else _squares
+    parts = [
+        graph.add(
+            *("score", span.home, measure, predicted.rows(span), truth.rows(span)),
+            weights[0].rows(span) if weights else weight,
+        )
+        for span in spans
+    ]
+    sums = run_sum(runner, graph, parts, [span.home for span in spans])[1]
+    if for_classes:
+        return float(sums[0] / total)
+    errors, variance = sums[0] / total, sums[1].summary().variance
+    # For a constant target, scikit-learn gives 1 to a perfect prediction and 0 to any other.
+    return float(np.mean(1 - np.divide(errors, variance, np.sign(errors), where=variance > 0)))
+
+
+def _as_is(chunk: Array) -> tuple[Array, int]:
+    return chunk, chunk.nbytes
+
+
+def _hits(predicted: Array, y: Array, weight: Any) -> Summand:
+    weight = np.broadcast_to(weight, len(y))
+    if not weight.any():
+        return Summand(None)
+    return Summand((accuracy_score(y, predicted, normalize=False, sample_weight=weight),))
+
+
+def _squares(predicted: Array, y: Array, weight: Any) -> Summand:
+    y, predicted = (a.reshape(len(y), -1) for a in (inputs.check_targets(y, len(y)), predicted))
+    if y.shape != predicted.shape:
+        raise ValueError(f"y has {y.shape[1]} targets, and the model {predicted.shape[1]}.")
+    weight = weight * np.ones(len(y))
+    return Summand((weight @ (y - predicted) ** 2, survey(DenseRows.of(y), weight, "y")[1]))

@@ -1,0 +1,106 @@
+"""Runs task graphs on whichever scheduler Dask would use, and counts the round trips."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import dask
+import dask.array as da
+from dask.base import get_scheduler
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.task_spec import DataNode, Task, TaskRef
+
+# A task holds a block several times over: its rows, their means and variances, their curvature.
+BLOCKS_PER_MEMORY_LIMIT = 32
+# Larger blocks would save nothing, as the cost of a task is then already lost in its work.
+MAX_BLOCK_BYTES = 256 << 20
+
+# Dask's settings belong to the whole process, and two threads could restore them out of turn.
+_settings_lock = threading.Lock()
+
+
+class Layout(NamedTuple):
+    homes: list[str | None]  # each thread's worker; None without a cluster
+    block_bytes: int
+
+
+@dataclass
+class Graph:
+    """The tasks of one round trip, with the worker that each is meant for."""
+
+    token: str
+    number: int
+    tasks: dict[Any, Any] = field(default_factory=dict)
+    homes: dict[Any, str | None] = field(default_factory=dict)
+
+    def add(self, kind: str, home: str | None, function: Callable[..., Any], *inputs: Any) -> Any:
+        key = self._key(kind, home)
+        self.tasks[key] = Task(key, function, *inputs)
+        return TaskRef(key)
+
+    def share(self, value: Any, home: str | None) -> Any:
+        """A value that workers fetch once each. Unlike a scattered one, it outlives them."""
+        key = self._key("arguments", home)
+        self.tasks[key] = DataNode(key, value)
+        return TaskRef(key)
+
+    def _key(self, kind: str, home: str | None) -> tuple[str, int, int]:
+        # The scheduler keeps statistics under the first part for good, so rounds share it.
+        key = f"mcflearn-{kind}-{self.token}", self.number, len(self.tasks)
+        self.homes[key] = home
+        return key
+
+
+class Runner:
+    """Kept results are futures on a cluster, and otherwise the values. Either can feed a task."""
+
+    def __init__(self, n_threads: int) -> None:
+        self._get: Any = get_scheduler(cls=da.Array)
+        self._client = getattr(self._get, "__self__", None)
+        self._n_threads = n_threads
+        self._token, self._n_graphs = uuid4().hex, 0
+        self.traffic = {"rounds": 0, "bytes_sent": 0, "bytes_received": 0}
+
+    def layout(self) -> Layout:
+        workers = {} if self._client is None else self._client.scheduler_info(-1)["workers"]
+        if not workers:
+            return Layout([None] * self._n_threads, MAX_BLOCK_BYTES)
+        limits = [
+            worker["memory_limit"] // worker["nthreads"] // BLOCKS_PER_MEMORY_LIMIT
+            for worker in workers.values()
+            if worker["memory_limit"]
+        ]
+        homes = [
+            address for address in sorted(workers) for _ in range(workers[address]["nthreads"])
+        ]
+        return Layout(homes, min([MAX_BLOCK_BYTES, *limits]))
+
+    def graph(self) -> Graph:
+        self._n_graphs += 1
+        return Graph(self._token, self._n_graphs)
+
+    def run(
+        self, graph: Graph, keep: Sequence[Any], fetch: Sequence[Any], arrays: Sequence[Any] = ()
+    ) -> tuple[list[Any], list[Any]]:
+        """Return what is kept and what is fetched. ``arrays`` are those whose chunks are read."""
+        keys = [reference.key for reference in (*keep, *fetch)]
+        # Left to itself, Dask moves a block to any worker with a shorter queue. The restrictions
+        # are loose, so the tasks of a lost worker run elsewhere.
+        placement = {"workers": graph.homes.get, "allow_other_workers": True}
+        layer = MaterializedLayer(graph.tasks, annotations=placement)
+        whole = HighLevelGraph.from_collections(f"mcflearn-{graph.token}", layer, arrays)
+        self.traffic["rounds"] += bool(fetch)
+        if self._client is None:
+            results = list(self._get(whole, keys, num_workers=self._n_threads))
+            return results[: len(keep)], results[len(keep) :]
+        # Weights ride in the graph on purpose, however wide the model.
+        quiet = {"distributed.admin.large-graph-warning-threshold": 1 << 62}
+        with _settings_lock, dask.config.set(quiet):
+            futures = self._client.get(whole, keys, sync=False)
+        try:
+            return futures[: len(keep)], self._client.gather(futures[len(keep) :])
+        except BaseException:
+            self._client.cancel(futures)
+            raise
