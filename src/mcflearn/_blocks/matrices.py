@@ -88,9 +88,11 @@ class SparseRows:
         matrix.sum_duplicates()
         return _from_scipy(matrix)
 
-    def narrowed(self, columns: Array) -> "SparseRows":
-        """Only the given columns; what the others store must be zero."""
-        return _from_scipy(self._as_scipy()[:, columns])
+    def renumbered(self, numbers: Array, n_columns: int) -> Self:
+        """With column d moved to ``numbers[d]``. Columns may share a place if they are all zero."""
+        indices = np.empty(len(self.indices), np.uint32)
+        scans.look_up(numbers, self.indices, indices)
+        return replace(self, indices=read_only(indices), n_columns=n_columns)
 
     def as_sparse(self) -> Self:
         return self
@@ -145,7 +147,8 @@ class DenseRows:
         return DenseRows.of(values)
 
     def as_sparse(self) -> SparseRows:
-        size = np.count_nonzero(self.values != 0) + 1
+        tiles = row_tiles(len(self), self.n_columns, TILE_VALUES)
+        size = 1 + sum(np.count_nonzero(self.values[tile] != 0) for tile in tiles)
         indptr = np.zeros(len(self) + 1, np.int64)
         indices, values = np.empty(size, np.uint32), np.empty(size, self.values.dtype)
         scans.compress(self.values, indptr, indices, values)

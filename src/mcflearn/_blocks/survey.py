@@ -10,6 +10,9 @@ from mcflearn._blocks.matrices import DenseRows, RowMatrix, SparseRows
 from mcflearn._kernels import scans
 from mcflearn._types import Array
 
+# So many evenly spaced rows, or stored values, show what is usual.
+GLIMPSE = 64
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -24,6 +27,7 @@ class Columns:
     n_rows: int
     n_stored: int
     whole_numbers: bool
+    outlier_ratio: float  # roughly, how many usual spreads from the rest the wildest value lies
     dense: bool  # how the values are stored
 
     def __len__(self) -> int:
@@ -57,6 +61,7 @@ class ColumnSums:
     n_rows: int
     n_stored: int
     whole_numbers: bool
+    outlier_ratio: float
 
     def __add__(self, other: "ColumnSums") -> "ColumnSums":
         origin = None if other.origin is None else self.origin
@@ -71,6 +76,7 @@ class ColumnSums:
             self.n_rows + other.n_rows,
             self.n_stored + other.n_stored,
             self.whole_numbers and other.whole_numbers,
+            max(self.outlier_ratio, other.outlier_ratio),
         )
 
     def _about(self, origin: Array | None) -> tuple[Array, Array]:
@@ -103,23 +109,14 @@ class ColumnSums:
             self.n_rows,
             self.n_stored,
             self.whole_numbers,
+            self.outlier_ratio,
             dense=self.origin is not None,
         )
 
 
 def survey(X: RowMatrix, weight: Array, name: str = "X") -> tuple[RowMatrix, ColumnSums]:
     """Check X, and return it without repeated sparse entries, beside its column sums."""
-    absent = np.zeros(X.n_columns)
-    origin = None
-    if isinstance(X, DenseRows):
-        origin = _typical_values(X.values)
-        first, second, lowest = np.zeros((3, X.n_columns))
-        found, n_stored = scans.sum_dense(X.values, weight, origin, first, second, absent, lowest)
-        negative = lowest < 0
-    else:
-        sums, negative = np.zeros((X.n_columns, 3)), np.zeros(X.n_columns, bool)
-        found = scans.sum_sparse(X.indptr, X.indices, X.values, weight, sums, absent, negative)
-        first, second, n_stored = sums[:, 0], sums[:, 1], len(X.values)
+    found, sums = _sum_dense(X, weight) if isinstance(X, DenseRows) else _sum_sparse(X, weight)
     if isinstance(X, SparseRows) and found in (scans.REPEATED_INDEX, scans.BAD_INDEX):
         if X.indices.max() >= X.n_columns:
             raise ValueError(
@@ -133,12 +130,38 @@ def survey(X: RowMatrix, weight: Array, name: str = "X") -> tuple[RowMatrix, Col
         raise ValueError(
             f"{name} contains {culprit}; values must be at most {scans.LARGEST_VALUE:g} in size."
         )
-    whole_numbers = found == scans.WHOLE
-    return X, ColumnSums(
-        origin, first, second, absent, negative, weight.sum(), len(X), n_stored, whole_numbers
+    return X, sums
+
+
+def _sum_dense(X: DenseRows, weight: Array) -> tuple[int, ColumnSums]:
+    # NaN sorts last, so the first row holds one of each column's own values, if it has any.
+    glimpse = np.sort(X.values[:: len(X) // GLIMPSE + 1], axis=0).astype(np.float64, copy=False)
+    origin = np.where(np.isfinite(glimpse[0]), glimpse[0], 0)
+    first, second, absent = np.zeros((3, X.n_columns))
+    lowest, highest = origin.copy(), origin.copy()
+    found, n_stored = scans.sum_dense(
+        X.values, weight, origin, first, second, absent, lowest, highest
+    )
+
+    n_known = np.count_nonzero(glimpse == glimpse, axis=0)
+    trimmed, columns = (n_known + 13) // 16, np.arange(X.n_columns)
+    with np.errstate(all="ignore"):
+        usual = glimpse[n_known - 1 - trimmed, columns] - glimpse[trimmed, columns]
+        ratio = ((highest - lowest) / usual)[usual > 0].max(initial=1)
+    return found, ColumnSums(
+        *(origin, first, second, absent, lowest < 0),
+        *(weight.sum(), len(X), n_stored, found == scans.WHOLE, float(ratio)),
     )
 
 
-def _typical_values(X: Array) -> Array:
-    """One of each column's own values, or zero where the first rows have none."""
-    return np.nan_to_num(np.fmin.reduce(X[:64], axis=0).astype(np.float64), copy=False)
+def _sum_sparse(X: SparseRows, weight: Array) -> tuple[int, ColumnSums]:
+    sums, absent = np.zeros((X.n_columns, 3)), np.zeros(X.n_columns)
+    negative = np.zeros(X.n_columns, bool)
+    found, largest = scans.sum_sparse(X.indptr, X.indices, X.values, weight, sums, absent, negative)
+    glimpse = np.abs(X.values[:: len(X.values) // GLIMPSE + 1])
+    glimpse = np.sort(glimpse[glimpse > 0])
+    ratio = largest / float(glimpse[len(glimpse) // 2]) if len(glimpse) else 1.0
+    return found, ColumnSums(
+        *(None, sums[:, 0], sums[:, 1], absent, negative),
+        *(weight.sum(), len(X), len(X.values), found == scans.WHOLE, ratio),
+    )

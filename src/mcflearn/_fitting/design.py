@@ -1,6 +1,7 @@
 """Builds the objective that a recipe asks for, in the cheapest form that is accurate enough."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from mcflearn._types import Array
 
 # Squares below this are about to vanish in float64.
 SMALLEST_SQUARE = 1e-120
+# Below this, the variance's second derivatives do not save a step, and double the cost of each.
+MILD_ODDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,18 @@ class Design:
     centre: Array  # the row whose score the solver's intercept is
     offset: Array  # what the blocks' rows lack of being centred
     spread: Array
+
+    @cached_property
+    def noise_odds(self) -> float:
+        """The noise's variance over the data's, in a typical column: q / (1 - q) for blankout."""
+        columns, corruption = self.training.columns, self.recipe.noise.corruption
+        some = np.arange(0, len(columns), len(columns) // 256 + 1)
+        some = some[self.spread[some] > 0]
+        mean, deviation = columns.mean[some], np.sqrt(columns.variance[some])
+        # Two points give the exact mean of a variance that is quadratic in x, as the usual are.
+        added = sum(corruption.variance(mean + sign * deviation, some) for sign in (1, -1)) / 2
+        odds = (added + corruption.covariance_diagonal[some]) / self.spread[some]
+        return float(np.fmin(odds, 100).mean()) if len(some) else 0.0
 
     def objective(self, numbers: Array) -> Objective:
         """For the given classes or targets."""
@@ -61,12 +76,21 @@ class Design:
             recipe.fit_intercept,
             self.training.columns.total_weight,
             exact_hessian=self.dtype == np.float64,
+            is_tall=self.training.columns.total_weight > 2 * len(self.centre),
         )
         if isinstance(loss, CumulantLoss):
             return CumulantObjective(setting, self.blocks, loss, corruption)
         assert isinstance(loss, MomentLoss)
         varies = bool(corruption.covariances) if loss.is_quadratic else not corruption.is_clean
-        return moments.MomentObjective(setting, self.blocks, loss, corruption if varies else None)
+        is_mild = (
+            varies
+            and not setting.exact_hessian
+            and not corruption.covariances
+            and self.noise_odds < MILD_ODDS
+        )
+        return moments.MomentObjective(
+            setting, self.blocks, loss, corruption if varies else None, is_mild
+        )
 
 
 def build_design(training: Training, recipe: Recipe, width: int, precise: bool) -> Design:

@@ -43,13 +43,10 @@ def fit(
 
     ``unit_weights`` asks for ``left_out_shift``, and gives the weight of one row of each class.
     """
-    columns, corruption = training.columns, recipe.noise.corruption
-    if (
-        not columns.dense
-        and 0 < columns.n_occupied < len(columns) / 2
-        and not corruption.covariances
-    ):
-        return _fit_occupied_columns(training, recipe, start, unit_weights)
+    # Correlated noise can give an empty column some use, so its columns stay as they are.
+    if not recipe.noise.corruption.covariances and training.rearranged is not None:
+        return _fit_rearranged(training, recipe, start, unit_weights)
+    recipe = replace(recipe, tol=_safe_tolerance(training, recipe))
     with np.errstate(all="ignore"):
         if _suits_direct_solve(training, recipe):
             start = _solve_directly(build_design(training, recipe, 1, precise=True))
@@ -59,13 +56,26 @@ def fit(
         return _iterate(training, recipe, start, unit_weights, precise=False)
 
 
-def _fit_occupied_columns(
+def _safe_tolerance(training: Training, recipe: Recipe) -> float:
+    """Tighter where an outlier could hide what a column has left to gain.
+
+    A far-out row that is already classified well has little loss but huge curvature. The Newton
+    model takes it for a wall, and gains per step dip by up to the square of the outlier's size
+    before the wall gives way. The more columns there are, the less any one of them can hide.
+    """
+    if recipe.loss.form.is_quadratic:
+        return recipe.tol
+    harmless = 30 * math.sqrt(max(1, training.columns.n_occupied / 10))
+    return recipe.tol * min(1, harmless / training.columns.outlier_ratio) ** 2
+
+
+def _fit_rearranged(
     training: Training, recipe: Recipe, start: Fit | None, unit_weights: Array | None
 ) -> Fit:
-    """Hashed features leave most columns empty, and an empty column's weight is 0."""
-    kept, narrow = training.narrowed
+    assert training.rearranged is not None
+    kept, narrow = training.rearranged
     corruption = recipe.noise.corruption
-    corruption = training.cached("narrowed", corruption, partial(corruption.take, kept))
+    corruption = training.cached("rearranged", corruption, partial(corruption.take, kept))
     factor = None if recipe.penalty_factor is None else recipe.penalty_factor[..., kept]
     recipe = replace(
         recipe, noise=replace(recipe.noise, corruption=corruption), penalty_factor=factor

@@ -57,13 +57,7 @@ def _data_share(design: Design) -> float:
     smaller at the fitted weights than on the way back to zero, the more so the stronger the noise.
     Both constants were set against true cross-validated scores of review and sentence data.
     """
-    if not isinstance(design.recipe.loss.form, CumulantLoss):
-        return 0.15
-    columns = design.training.columns
-    some = np.arange(0, len(columns), len(columns) // 256 + 1)
-    x = np.full(len(some), columns.typical_value)
-    odds = design.recipe.noise.corruption.variance(x, some).mean() / columns.typical_value**2
-    return 0.15 + 0.055 * float(np.nan_to_num(odds).clip(0, 100))
+    return 0.15 + 0.055 * design.noise_odds * isinstance(design.recipe.loss.form, CumulantLoss)
 
 
 def _rate(training: Training) -> float:

@@ -18,6 +18,8 @@ VALUES_PER_THREAD = 150_000
 # Below this share of non-zeros, the sparse kernels beat BLAS on a dense array.
 SPARSE_DENSITY = 0.25
 SMALL_VALUES = 20_000
+# About as many float32 weights as stay in a core's own cache beside the rest.
+CACHED_COLUMNS = 150_000
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Training:
     class_weights: Array | None  # each class's total weight; None for regression
     target_mean: Any = 0.0
     target_scale: Any = 1.0
+    is_rearranged: bool = False
     _cache: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     @property
@@ -43,11 +46,29 @@ class Training:
         return self._cache[slot][1]
 
     @cached_property
-    def narrowed(self) -> tuple[Array, "Training"]:
-        """The columns that are not all zero, and the data in those alone."""
-        kept = np.flatnonzero(self.columns.occupied)
-        blocks = self.blocks.map(_narrow, kept)
-        return kept, replace(self, blocks=blocks, columns=self.columns.take(kept), _cache={})
+    def rearranged(self) -> tuple[Array, "Training"] | None:
+        """The occupied columns, commonest first, and the data in those; None if it would not pay.
+
+        Hashed features leave most columns empty. And where the weights outgrow the cache, this
+        puts those that are used most on a few cache lines.
+        """
+        columns = self.columns
+        outgrows_cache = len(columns) > CACHED_COLUMNS and self.n_outputs <= 4
+        is_worth_it = columns.n_occupied < len(columns) / 2 or (
+            outgrows_cache and columns.n_stored > 8 * len(columns)
+        )
+        if columns.dense or self.is_rearranged or not columns.n_occupied or not is_worth_it:
+            return None
+        with np.errstate(all="ignore"):
+            rarity = np.log1p((columns.variance / columns.mean**2).astype(np.float32))
+        rarity = np.where(columns.occupied, np.fmin(rarity, 254).astype(np.uint8), np.uint8(255))
+        kept = np.argsort(rarity, kind="stable")[: columns.n_occupied]
+        numbers = np.zeros(len(columns), np.uint32)
+        numbers[kept] = np.arange(len(kept), dtype=np.uint32)
+        blocks = self.blocks.map(_renumber, numbers, len(kept))
+        return kept, replace(
+            self, blocks=blocks, columns=columns.take(kept), is_rearranged=True, _cache={}
+        )
 
 
 def local_blocks(X: Matrix, target: Array, weight: Array, workers: Workers) -> LocalBlocks:
@@ -96,8 +117,8 @@ def _as_sparse(rows: Rows) -> Rows:
     return rows.with_matrix(rows.X.as_sparse())
 
 
-def _narrow(rows: Rows, columns: Array) -> Rows:
-    return rows.with_matrix(rows.X.as_sparse().narrowed(columns))
+def _renumber(rows: Rows, numbers: Array, n_columns: int) -> Rows:
+    return rows.with_matrix(rows.X.as_sparse().renumbered(numbers, n_columns))
 
 
 def _standardize(rows: Rows, mean: Array, scale: Array) -> Rows:

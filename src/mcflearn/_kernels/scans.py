@@ -22,33 +22,32 @@ def sum_sparse(
     sums: Array,
     absent: Array,
     negative: Array,
-) -> int:
-    """Add each column's weighted values and squares to ``sums``, and return what was found.
+) -> tuple[int, float]:
+    """Add each column's weighted values and squares to ``sums``.
 
-    The third column of ``sums`` holds the last row seen, which finds repeated indices without
+    Returns what was found, and the size of the largest value. The third column of ``sums`` holds the last row seen, which finds repeated indices without
     needing sorted ones. ``absent`` gets the weight of NaN entries.
     """
-    fractional = False
+    fractional, largest = False, 0.0
     for row in range(len(weights)):
         weight, stamp = weights[row], row + 1.0
         for j in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             column, x = indices[j], np.float64(values[j])
             if column >= len(sums):
-                return BAD_INDEX
+                return BAD_INDEX, largest
             if sums[column, 2] == stamp:
-                return REPEATED_INDEX
+                return REPEATED_INDEX, largest
             sums[column, 2] = stamp
-            if not 0 <= x <= LARGEST_VALUE:
+            if not 0 <= x <= largest:
                 if np.isnan(x):
                     absent[column] += weight
                     continue
-                if abs(x) > LARGEST_VALUE:
-                    return TOO_LARGE
-                negative[column] = True
+                largest = max(largest, float(abs(x)))
+                negative[column] |= x < 0
             fractional |= x != np.rint(x)
             sums[column, 0] += weight * x
             sums[column, 1] += weight * x * x
-    return FRACTIONAL if fractional else WHOLE
+    return TOO_LARGE if largest > LARGEST_VALUE else FRACTIONAL if fractional else WHOLE, largest
 
 
 @kernel
@@ -60,6 +59,7 @@ def sum_dense(
     second: Array,
     absent: Array,
     lowest: Array,
+    highest: Array,
 ) -> tuple[int, int]:
     """The same for ``X - origin``, without branches. Also returns the number of non-zeros."""
     n_stored: Any = 0
@@ -75,6 +75,7 @@ def sum_dense(
             second[column] += weight * shifted * shifted
             absent[column] += weight if hole else 0.0
             lowest[column] = x if x < lowest[column] else lowest[column]
+            highest[column] = x if x > highest[column] else highest[column]
             n_stored += x != 0
             n_fractional += abs(x - np.rint(x)) > 0
             n_large += abs(x) > LARGEST_VALUE
@@ -90,6 +91,13 @@ def compress(X: Array, indptr: Array, indices: Array, values: Array) -> None:
             indices[count], values[count] = column, X[row, column]
             count += np.uint64(X[row, column] != 0)
         indptr[row + 1] = count
+
+
+@kernel
+def look_up(table: Array, indices: Array, out: Array) -> None:
+    """``out = table[indices]``, without NumPy's 64-bit copy of the indices."""
+    for j in range(len(indices)):
+        out[j] = table[indices[j]]
 
 
 @kernel

@@ -55,6 +55,7 @@ class Setting:
     fit_intercept: bool
     total_weight: float
     exact_hessian: bool
+    is_tall: bool  # rows outnumber features
 
 
 @dataclass(frozen=True)

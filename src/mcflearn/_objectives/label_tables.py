@@ -108,14 +108,13 @@ def _tabulate(
         )
         places = SparseRows.of(indptr[done : done + n_rows + 1], positions, multipliers, n_entries)
         kept: Any = slice(n_entries)
-        n_aligned, indices = n_columns, places.indices
-        if width > 1 or 3 * np.count_nonzero(amounts[:n_columns]) < n_columns:
+        n_aligned = n_columns
+        if width > 1 or 3 * np.count_nonzero(amounts[:n_columns] != 0) < n_columns:
             # Unused places would cost more than look-ups do.
             used = np.concatenate([amounts[:n_columns] != 0, np.ones(n_entries - n_columns, bool)])
             kept, n_aligned = np.flatnonzero(used), 0
-            indices, n_entries = (np.cumsum(used, dtype=np.uint32) - 1).take(indices), len(kept)
-        if width == 1 and n_entries < 1 << 16:
-            indices = indices.astype(np.uint16)
-        places = replace(places, indices=read_only(indices), n_columns=n_entries)
+            places = places.renumbered(np.cumsum(used, dtype=np.uint32) - 1, len(kept))
+        if width == 1 and places.n_columns < 1 << 16:
+            places = replace(places, indices=read_only(places.indices.astype(np.uint16)))
         yield rows[done : done + n_rows], places, features[kept], n_aligned, amounts[kept]
         done += n_rows

@@ -82,13 +82,19 @@ def without_variances(block: MomentRows, keep_shared: bool) -> MomentRows:
 
 class MomentObjective(Objective):
     def __init__(
-        self, setting: Setting, blocks: Blocks, loss: MomentLoss, corruption: Corruption | None
+        self,
+        setting: Setting,
+        blocks: Blocks,
+        loss: MomentLoss,
+        corruption: Corruption | None,
+        is_mild: bool,
     ) -> None:
-        """``corruption`` is None where the blocks have no variances."""
+        """``corruption`` is None where the blocks have no variances. If it ``is_mild``, the
+        Hessian keeps only its diagonal part."""
         super().__init__(setting)
         self.is_quadratic = loss.is_quadratic
         self._blocks = blocks.map(_with_targets, setting.outputs, self.space.dtype)
-        self._loss, self._corruption = loss, corruption
+        self._loss, self._corruption, self._is_mild = loss, corruption, is_mild
         # For weights that add up to zero over K classes, the mean over pairs of (w_k - w_l)^2 is
         # this factor times the sum of their squares.
         self._pairs = 2 / (int(self.space.used.sum()) - 1) if self.space.coupled else 1
@@ -117,7 +123,7 @@ class MomentObjective(Objective):
     def _hessian_product(
         self, blocks: Blocks, weights: Array, diagonal: Array, shared_slope: Any, direction: Array
     ) -> tuple[Array, Array]:
-        corruption = self._corruption
+        corruption = None if self._is_mild else self._corruption
         half_change = None if corruption is None else self._paired(weights, direction)
         with self._for_stored_rows(direction):
             product, *noisy = blocks.sum(_multiply, direction, half_change, 2 * self._pairs)

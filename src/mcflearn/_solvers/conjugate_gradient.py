@@ -12,9 +12,9 @@ import numpy as np
 from mcflearn._objectives.base import Point
 from mcflearn._types import Array
 
-# Most of the data's part of the diagonal comes from a few directions that many features share.
-# Conjugate gradients deal with those quickly, and counting them in full would distort the rest.
-PRECONDITIONER_SHARE = 0.03
+# The preconditioner counts only a share of the data's part of the diagonal. With few rows, that
+# part comes from a few directions, which conjugate gradients soon deal with.
+WIDE_SHARE, TALL_SHARE = 0.03, 0.3
 # With no noise and no penalty nothing bounds the Hessian from below; this much is assumed.
 BOUND_SHARE = 3e-6
 MAX_PRODUCTS = 500
@@ -36,7 +36,10 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
     """
     space = point.setting.space
     epsilon = float(np.finfo(space.dtype).eps)
-    inverse, bounding = point.inverse_diagonal(PRECONDITIONER_SHARE), None
+    inverse, bounding = (
+        point.inverse_diagonal(TALL_SHARE if point.setting.is_tall else WIDE_SHARE),
+        None,
+    )
     step, direction, residual = space.zeros(), space.zeros(), np.negative(point.gradient)
     norm = space.dot(residual, residual, inverse)
     smallest_norm = 100 * epsilon**2 * norm

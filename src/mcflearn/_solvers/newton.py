@@ -15,8 +15,8 @@ from mcflearn._types import Array
 
 # At this tolerance or below, the search goes on until rounding stops it.
 FULL_PRECISION = 1e-10
-# Separable data has F* = 0. A mean loss below this counts as none.
-NO_LOSS = 1e-12
+# Separable data has F* = 0, and no relative gap. A gain in the mean loss below this counts as none.
+NO_GAIN = 1e-13
 MAX_BACKTRACKS = 60
 
 
@@ -38,14 +38,14 @@ class Solution:
 
 def minimize(objective: Objective, point: Point, tol: float, max_iter: int) -> Solution:
     """Search from a point where the objective is finite."""
-    least_value = NO_LOSS * objective.setting.total_weight
+    no_gain = NO_GAIN * objective.setting.total_weight
     active = np.ones(len(point.value), bool)
     gap = decrease = np.full(len(active), np.inf)
     status, n_products = Status.CONVERGED, 0
     for n_steps in range(max_iter + 1):
-        scale = np.maximum(point.value, least_value)
+        scale = np.maximum(point.value, no_gain)
         # In an exponential tail the true gap is twice the model's.
-        enough = max(tol, FULL_PRECISION) / 2 * scale
+        enough = np.maximum(max(tol, FULL_PRECISION) / 2 * scale, no_gain)
         aim = enough if tol > FULL_PRECISION else 1e-22 * scale
         if objective.is_quadratic:
             # The first value may be far above the minimum, so that step aims lower.

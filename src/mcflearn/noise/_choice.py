@@ -35,7 +35,7 @@ def parse_groups(
         columns = _as_columns(spec_columns, len(negative), names)
         checked = checked_level(spec_level, instance, len(negative[columns]))
         if instance.non_negative and (clash := negative[columns] & (checked > 0)).any():
-            column = np.arange(len(negative))[columns][clash.argmax()]
+            column = int(np.arange(len(negative))[columns][clash.argmax()])
             raise ValueError(
                 f"Negative values in data: column {column if names is None else names[column]!r} "
                 f"of X has some, but noise={spec!r} needs values >= 0. "
