@@ -25,9 +25,9 @@ class WeightSpace:
         self, n_rows: int, width: int, n_used: int, coupled: bool, dtype: Any, workers: Workers
     ) -> None:
         self.n_rows, self.width, self.coupled, self.dtype = n_rows, width, coupled, np.dtype(dtype)
-        self.used = np.arange(width) < n_used
-        self._shares = (self.used / n_used).astype(dtype)[None]
-        self._lanes = lanes_of(self._shares)
+        self.n_used = n_used
+        self._used = (np.arange(width) < n_used).astype(dtype)[None]
+        self._lanes = lanes_of(self._used)
         self._workers = workers
         n_spans = workers.idle if n_rows * width >= THREADED_VALUES else 1
         self._spans = [
@@ -72,7 +72,7 @@ class WeightSpace:
 
     def center(self, x: Array) -> None:
         if self.coupled:
-            self._sweep(vectors.center_rows, [x], self._shares)
+            self._sweep(vectors.center_rows, [x], self._used)
 
     def _per_lane(self, numbers: Array) -> Array:
         out = np.empty((1, len(self._lanes)), self.dtype)

@@ -82,12 +82,13 @@ def redirect(r: Array, inverse: Array, p: Array, b: Array, lanes: Any) -> None:
 
 
 @kernel
-def center_rows(x: Array, shares: Array, lanes: Any) -> None:
-    """x -= outer(x.sum(axis=1), shares)."""
+def center_rows(x: Array, used: Array, lanes: Any) -> None:
+    """Subtract from each row its mean over the columns where ``used`` is 1, and zero the others."""
+    share = x.dtype.type(1 / used.sum())
     for i in range(len(x)):
         running = zeros(x, lanes)
         for k in range(count_panels(x, lanes)):
-            running = running + load(x, i, k, lanes)
-        total = add_up(running)
+            running = running + load(x, i, k, lanes) * load(used, 0, k, lanes)
+        mean = add_up(running) * share
         for k in range(count_panels(x, lanes)):
-            store(x, i, k, load(x, i, k, lanes) - total * load(shares, 0, k, lanes))
+            store(x, i, k, (load(x, i, k, lanes) - mean) * load(used, 0, k, lanes))

@@ -97,7 +97,7 @@ class MomentObjective(Objective):
         self._loss, self._corruption, self._is_mild = loss, corruption, is_mild
         # For weights that add up to zero over K classes, the mean over pairs of (w_k - w_l)^2 is
         # this factor times the sum of their squares.
-        self._pairs = 2 / (int(self.space.used.sum()) - 1) if self.space.coupled else 1
+        self._pairs = 2 / (self.space.n_used - 1) if self.space.coupled else 1
 
     def at(self, weights: Array) -> Point:
         setting, corruption = self.setting, self._corruption

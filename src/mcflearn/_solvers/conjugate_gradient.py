@@ -41,6 +41,8 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
         None,
     )
     step, direction, residual = space.zeros(), space.zeros(), np.negative(point.gradient)
+    # Rounding leaves parts that no step could remove, and chasing those makes the search diverge.
+    space.center(residual)
     norm = space.dot(residual, residual, inverse)
     smallest_norm = 100 * epsilon**2 * norm
     decrease, ratio, length_squared = np.zeros((3, len(norm)))
@@ -59,6 +61,8 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
         space.redirect(direction, residual, inverse, ratio)
         length_squared = norm + ratio**2 * length_squared
         product, curvature = point.hessian_product(direction)
+        if point.setting.exact_hessian:
+            space.center(product)
         # Along a flat direction, take a long step and leave the rest to the line search.
         flat = 10 * epsilon * length_squared
         # Problems that have their step go on improving it for free while others need more.
