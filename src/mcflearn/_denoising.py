@@ -17,7 +17,7 @@ class Layer:
     """``tanh(x[inputs] @ weights + intercept)``, with NaN scored as a linear model scores it."""
 
     inputs: Array  # the columns that were not all zero in training
-    weights: Array  # (len(inputs), n_outputs); float32 where there are very many
+    weights: Array  # (len(inputs), n_outputs); float32 for wide sparse input
     intercept: Array
     missing_rule: MissingRule
 

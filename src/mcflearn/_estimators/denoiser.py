@@ -31,10 +31,10 @@ from mcflearn.noise import NOISES, Blankout, Gaussian, Noise
 from mcflearn.noise._choice import as_noise, checked_level
 
 DEFAULT_LEVEL = 0.9
-DEFAULT_OUTPUTS, FEWEST_OUTPUTS = 1000, 16
+DEFAULT_OUTPUTS, FEWEST_OUTPUTS = 2000, 16
 # By default a layer has no more weights than this, which take 200 MB in float32.
 MAX_WEIGHTS = 50_000_000
-# One solve covers this many weights, and a layer that has more stores them in float32.
+# One solve covers this many weights, and a layer with more, for sparse rows, stores float32.
 SOLVE_WEIGHTS = 1 << 23
 # Sparse columns are made dense, as targets, this many values at a time.
 SOLVE_TARGETS = 1 << 24
@@ -59,7 +59,7 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
     noise_level : float or array-like of shape (n_features,), default=0.9
     n_layers : int, default=2
     n_components : int, optional
-        How many features are reconstructed: those that are most often not zero. None is 1,000, or
+        How many features are reconstructed: those that are most often not zero. None is 2,000, or
         fewer where the first layer would have more than 50 million weights.
     alpha : float, default=1e-5
         The strength of the L2 penalty. The noise does nearly all of the regularising.
@@ -188,7 +188,8 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
         chosen = choose_noise(noise, level, columns)
         # Correlated noise can put an empty column to use, in cancelling the noise in others.
         inputs = np.flatnonzero(columns.occupied | bool(chosen.corruption.covariances))
-        dtype = np.float32 if len(inputs) * len(targets) > SOLVE_WEIGHTS else np.float64
+        is_large = sparse.issparse(X) and len(inputs) * len(targets) > SOLVE_WEIGHTS
+        dtype = np.float32 if is_large else np.float64
         weights, intercept = np.zeros((len(inputs), len(targets)), dtype), np.zeros(len(targets))
         filled = _filled(X, columns)
         if not len(inputs):
