@@ -157,6 +157,10 @@ class Table:
         matrix.resize(len(self), width)
         return matrix
 
+    def without(self, names: Iterable[str]) -> "Table":
+        dropped = set(map(self.find, names))
+        return replace(self, columns={k: v for k, v in self.columns.items() if k not in dropped})
+
     def take(self, rows: Array) -> "Table":
         """The rows at these increasing positions, or where this mask is true."""
         rows = np.arange(len(self))[rows]

@@ -23,6 +23,10 @@ def check_model(model: Stored) -> None:
         for step in steps_of(model):
             if "vocabulary_" in step.attributes:
                 _check_vocabulary(step.attributes["vocabulary_"])
+            if "codebook_" in step.attributes:
+                _check_block(ImageBlock(("image",), step.attributes["codebook_"]))
+            if "missing_rule_" in step.attributes:
+                _check_rule(step.attributes["missing_rule_"], step.attributes["n_features_in_"])
             if "stack_" in step.attributes:
                 _check_step(step.attributes["stack_"], step.attributes["n_features_in_"])
             with suppress(NoPredictorError):
@@ -63,7 +67,10 @@ def _check_predictor(predictor: Predictor) -> None:
     _require(width, "size")
     _numbers(predictor.coef, (n_outputs, width), "weights")
     _numbers(predictor.intercept, (n_outputs,), "intercept")
-    if predictor.missing is not None:
+    if predictor.missing is None:
+        _require([type(block) for block in features.blocks] == [TextBlock], "rule for NaN")
+        _require(not features.steps, "rule for NaN")
+    else:
         _check_rule(predictor.missing, width)
     link, classes = predictor.link, predictor.classes
     _require((link is None) == (classes is None), "link")

@@ -169,7 +169,6 @@ def _linear(graph: _Graph, x: str, weights: Array, intercept: Array, rule: Missi
     share = graph("MatMul", graph.cast(absent, np.float64), rule.importance[:, None])
     lost = graph("Div", graph("Sub", share, float(rule.usual_share)), 1.0 - rule.usual_share)
     shrink = graph("Sub", 1.0, graph("Mul", graph("Clip", lost, 0.0, 1.0), float(rule.redundancy)))
-    # onnxruntime would fuse a scalar factor beside MatMul into a float32 attribute; this is none.
     stretched = graph("Div", graph("MatMul", centred, weights), shrink)
     return graph("Add", stretched, rule.means.astype(np.float64) @ weights + intercept)
 

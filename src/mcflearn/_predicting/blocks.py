@@ -8,7 +8,6 @@ import numpy as np
 from mcflearn._columns import Encoded, Encoding
 from mcflearn._columns.encoding import Scalar
 from mcflearn._files import InputError, Table
-from mcflearn._files.table import name_key
 from mcflearn._types import Array, Matrix
 
 
@@ -115,18 +114,11 @@ class MatrixBlock:
         return _sparse(matrix)
 
     def _columns_in_order(self, table: Table) -> list[str]:
-        names = [name for name in table.columns if name_key(name) not in ("id", "label")]
+        names = list(table.columns)
         if len(names) != self.width:
             raise InputError(
                 f"{table.name} has {len(names):,} columns beside any id and label, but the model "
                 f"was fitted on {self.width:,} unnamed features. Give those in order, or svmlight."
-            )
-        if all(name.lstrip("-+").replace(".", "", 1)[:1].isdigit() for name in names) and (
-            names != [str(i) for i in range(self.width)]
-        ):
-            raise InputError(
-                f"{table.name}: the header looks like a row of numbers. If the file has no "
-                "header, use --header-row 0."
             )
         return names
 

@@ -17,6 +17,7 @@ def damaged_scores(
 ) -> Iterator[Array]:
     """The scores of the rows, once for each share."""
     blocks = predictor.features.blocks
+    table = predictor.inputs_of(table)
     whole = [block.encode(table).matrix for block in blocks]
     for share in shares:
         parts = []

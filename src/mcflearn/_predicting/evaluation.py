@@ -172,7 +172,7 @@ class Evaluation:
         rows = np.sort(np.argsort(-sizes, kind="stable")[:N_MISTAKES])
         rows = rows[sizes[rows] > 0]
         worst, labels = table.take(rows), list(self.places)
-        names = [*filter(worst.find, self.predictor.ids), *self.predictor.features.columns][:20]
+        names = [*filter(worst.find, self.predictor.ids), *self.predictor.features.columns][:12]
         cells = {name: worst.strings(name) for name in names}
         for place, row in enumerate(rows):
             pair = [labels[v] if self.is_class else float(v) for v in (truth[row], guess[row])]

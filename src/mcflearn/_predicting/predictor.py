@@ -44,11 +44,15 @@ class Predictor:
             for name in self.features.columns:
                 table.cells(name)
             return Predictions(np.zeros((0, len(self.coef))), np.zeros(0, bool), ())
-        encoded = self.features.encode(table)
+        encoded = self.features.encode(self.inputs_of(table))
         scores = self.scores(encoded.matrix)
         if not (finite := np.isfinite(scores).all(axis=1)).all():
             raise InputError(f"{table.where(int(finite.argmin()))}: a value is too large to score.")
         return Predictions(scores, encoded.known, encoded.notes)
+
+    def inputs_of(self, table: Table) -> Table:
+        """Features known only by position are whatever the target and the ids leave."""
+        return table if self.features.columns else table.without([self.target, *self.ids, "id"])
 
     def scores(self, X: Matrix) -> Array:
         if self.missing is None:

@@ -177,6 +177,8 @@ def _export(parser: argparse.ArgumentParser) -> None:
 def _model_and_files(parser: argparse.ArgumentParser) -> Callable[..., Any]:
     parser.add_argument("model", metavar="MODEL", help="from `mcflearn train` or mcflearn.save")
     parser.add_argument("files", nargs="+", metavar="FILE", help=_FILES)
+    parser.add_argument("--text", metavar="COLUMN", help="a text model's column, if it is renamed")
+    parser.set_defaults(target=None, id=None)
     return parser.add_argument
 
 

@@ -2,22 +2,19 @@
 
 import json
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 from mcflearn._files import InputError
 from mcflearn._files.errors import counted, shown
 from mcflearn._files.writing import replacing
-from mcflearn._modelfile import predictor_of, read_model
 from mcflearn._predicting.evaluation import Evaluation
-from mcflearn.cli.inputs import batches_for, check_output, describe, source_for
+from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.report import class_rows, headline_rows, page
 from mcflearn.cli.terminal import Remarks, aligned, say, show, warn
 
 
 def run(arguments: Namespace) -> None:
-    predictor = predictor_of(read_model(arguments.model))
-    predictor = replace(predictor, target=arguments.target or predictor.target)
+    predictor = open_model(arguments)
     source = source_for(predictor, arguments, labelled=True)
     if arguments.report:
         check_output(arguments.report, [arguments.model, *source.paths])

@@ -3,11 +3,13 @@
 import os
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mcflearn._files import InputError, ReadOptions, Source, Table, open_source
 from mcflearn._files.writing import check_writable
+from mcflearn._modelfile import predictor_of, read_model
 from mcflearn._predicting.predictor import Predictor
 from mcflearn.cli.terminal import say, warn
 
@@ -20,6 +22,21 @@ BATCH_SCORES = 1 << 21
 def source_of(names: Sequence[str], arguments: Namespace, **options: Any) -> Source:
     given = {name: getattr(arguments, name) for name in _READING}
     return open_source(names, ReadOptions(**given, **options))
+
+
+def open_model(arguments: Namespace) -> Predictor:
+    """The model, reading the columns that the options name in place of its own."""
+    predictor = predictor_of(read_model(arguments.model))
+    if arguments.text is not None:
+        if predictor.features.only_text is None:
+            raise InputError("--text is for a model that reads one text column and nothing else.")
+        block = replace(predictor.features.blocks[0], columns=(arguments.text,))  # type: ignore[call-arg]
+        predictor = replace(predictor, features=replace(predictor.features, blocks=(block,)))
+    return replace(
+        predictor,
+        target=arguments.target or predictor.target,
+        ids=tuple(arguments.id or predictor.ids),
+    )
 
 
 def source_for(predictor: Predictor, arguments: Namespace, labelled: bool) -> Source:

@@ -8,10 +8,9 @@ import numpy as np
 from mcflearn._files import InputError, Table
 from mcflearn._files.errors import counted
 from mcflearn._files.table import unique_names
-from mcflearn._modelfile import predictor_of, read_model
 from mcflearn._predicting.predictor import Predictor
 from mcflearn._types import Array
-from mcflearn.cli.inputs import batches_for, check_output, describe, source_for
+from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.terminal import Remarks, warn
 from mcflearn.cli.writers import Column, open_writer
 
@@ -21,7 +20,7 @@ DECIMALS = 8
 
 
 def run(arguments: Namespace) -> None:
-    predictor = predictor_of(read_model(arguments.model))
+    predictor = open_model(arguments)
     if arguments.top and predictor.classes is None:
         raise InputError("--top is for classes, but this model predicts a number.")
     source = source_for(predictor, arguments, labelled=False)

@@ -163,7 +163,7 @@ def _features(evaluation: Evaluation, summary: dict[str, Any]) -> Markup:
     found = strongest(evaluation.predictor, 10)
     sizes = Counter({t: summary["classes"][t]["rows"] if evaluation.is_class else 0 for t in found})
     lists = []
-    for title, _ in sizes.most_common(MOST_CLASSES):
+    for title in filter(dict(sizes.most_common(MOST_CLASSES)).__contains__, found):
         bars = [
             tag(
                 "div",

@@ -25,7 +25,7 @@ from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
 
 # What a standardised number weighs beside a text, whose rows have unit length.
-COLUMN_SCALES = (0.25, 0.05)
+COLUMN_SCALE = 0.25
 # Character n-grams help short texts, and only cost time on long ones.
 LONGEST_FOR_CHARACTERS = 150
 FEWEST_FOR_MIN_DF = 200
@@ -69,11 +69,12 @@ def designs(table: Table, roles: Roles, settings: Settings, extra: Table | None)
 def _weighted(plain: Design, settings: Settings) -> list[Design]:
     blocks, first = plain.features.blocks, plain.parts[0]
     if len(blocks) == 1 and isinstance(blocks[0], ColumnsBlock):
-        return [plain]
+        # Under heavy damage a softmax suffers more from its approximation than one-vs-rest does.
+        return [plain, replace(plain, loss="squared_hinge")] if settings.missing_share else [plain]
     if all(isinstance(block, TextBlock) for block in blocks):
         return [replace(plain, loss="squared_hinge")]
     if len(blocks) > 1:
-        return [plain.then(_beside_text(plain, scale), "squared_hinge") for scale in COLUMN_SCALES]
+        return [plain.then(_beside_text(plain), "squared_hinge")]
     if settings.counts_matter:
         return [plain]
     values = first.data[~np.isnan(first.data)]
@@ -84,10 +85,10 @@ def _weighted(plain: Design, settings: Settings) -> list[Design]:
     return [plain.then(Rescale(1 / np.where(largest > 1e-300, largest, 1)), "logistic"), plain]
 
 
-def _beside_text(design: Design, column_scale: float) -> Rescale:
+def _beside_text(design: Design) -> Rescale:
     factors = []
     for block, part in zip(design.features.blocks, design.parts, strict=True):
-        factor = column_scale if isinstance(block, ColumnsBlock) else 1.0
+        factor = COLUMN_SCALE if isinstance(block, ColumnsBlock) else 1.0
         if isinstance(block, ImageBlock) and part.nnz:
             factor = float(np.sqrt(part.shape[0]) / np.linalg.norm(part.data))
         factors.append(np.full(block.n_features, factor))
@@ -96,8 +97,8 @@ def _beside_text(design: Design, column_scale: float) -> Rescale:
 
 def _denoised(design: Design, settings: Settings) -> Design:
     X = design.matrix()
-    noise = () if sparse.issparse(X) else ("centered_blankout", 0.5)
-    denoiser = MarginalizedDenoiser(*noise, n_jobs=settings.n_jobs, verbose=settings.verbose)
+    noise: Any = {} if sparse.issparse(X) else {"noise": "centered_blankout", "noise_level": 0.5}
+    denoiser = MarginalizedDenoiser(**noise, n_jobs=settings.n_jobs, verbose=settings.verbose)
     return design.then(denoiser.fit(X).stack_, design.loss)
 
 

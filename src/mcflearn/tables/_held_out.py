@@ -8,13 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcflearn._estimators import folds
 from mcflearn._estimators.corrupt import as_generator
-from mcflearn._estimators.data import Data
 from mcflearn._predicting.damage import damaged_scores
 from mcflearn._predicting.measures import HeldOut, rmse_interval, root_mean_square, share_interval
 from mcflearn._progress import progress_bar
 from mcflearn._types import Array
+from mcflearn.tables._folds import split_rows
 from mcflearn.tables._learning import Learned, Learner
 from mcflearn.tables._settings import Settings
 
@@ -53,14 +52,9 @@ def _error(guesses: Array, y: Array, is_class: bool) -> float:
 def _nested_guesses(learner: Learner, settings: Settings, rng: np.random.Generator) -> Array:
     """Each row's prediction by a model that never saw it, with noise and then without."""
     table, y = learner.examples.table, learner.examples.y
-    X = np.zeros((len(y), 1))
-    is_class = learner.examples.task == "class"
-    data = Data.for_classes(X, y, None, None) if is_class else Data.for_numbers(X, y, None)
-    splits = folds.split(None, data, {}, rng)
+    splits = split_rows(y, learner.examples.task, rng)
     levels = [settings.noise_level] if settings.noise_level == 0 else [settings.noise_level, 0.0]
-    jobs = [
-        (*split, seed) for split, seed in zip(splits, rng.integers(2**31, size=5), strict=False)
-    ]
+    jobs = [(*split, rng.integers(2**31)) for split in splits]
     guesses = np.empty((len(levels), len(y)), y.dtype)
     left = len(jobs) * len(levels)
     with progress_bar("Estimating the error", left, settings.verbose) as advance:

@@ -1,4 +1,4 @@
-"""Tunes each design with the self-tuning estimators, and keeps the best."""
+"""Tries each way of learning from a table with the self-tuning estimators, and keeps the best."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,13 +12,16 @@ from mcflearn._estimators.plain import MCFClassifier, MCFRegressor
 from mcflearn._estimators.self_tuning import MCFClassifierCV, MCFRegressorCV
 from mcflearn._files import Table
 from mcflearn._modelfile.predictors import predictor_of
-from mcflearn._predicting.blocks import TextBlock, texts_of
+from mcflearn._predicting.blocks import ColumnsBlock, TextBlock, texts_of
 from mcflearn._predicting.features import Features
 from mcflearn._predicting.predictor import Predictor
-from mcflearn._types import Array
+from mcflearn._progress import progress_bar
+from mcflearn._types import Array, Matrix
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES, Examples
+from mcflearn.tables._folds import split_rows
 from mcflearn.tables._settings import Settings
+from mcflearn.tables._stacking import FEWEST_TO_STACK, SCORE_SPREAD, beside, folded
 from mcflearn.text import TextClassifier
 
 
@@ -37,20 +40,29 @@ class Learner:
 
     def __init__(self, examples: Examples, settings: Settings, unlabelled: Table | None) -> None:
         self.examples = examples
-        texts = tuple(examples.roles.of("text"))
-        self._ways: list[Callable[[Array, Settings], Learned]] = []
-        # Text alone has a stronger recipe than any design, so other columns must earn their place.
-        if texts and examples.task == "class" and unlabelled is None:
-            self._ways.append(partial(self._from_text, texts))
-        if not self._ways or len(examples.roles.of(*FEATURE_ROLES)) > 1:
+        is_class = examples.task == "class"
+        self._texts = tuple(examples.roles.of("text")) if is_class and unlabelled is None else ()
+        self._designs: list[Design] = []
+        if not self._texts or len(examples.roles.of(*FEATURE_ROLES)) > 1:
             found = designs(examples.table, examples.roles, settings, unlabelled)
-            self._ways += [partial(self._from_design, design) for design in found]
+            if not is_class or settings.loss != "auto":  # some differ only in their loss
+                found = list({id(design.features): design for design in found}.values())
+            self._designs = found
 
     def learn(self, rows: Array, settings: Settings) -> Learned:
-        best = self._ways[0](rows, settings.with_time(1 / len(self._ways)))
-        for done, way in enumerate(self._ways[1:], 1):
-            rival = way(rows, settings.with_time(1 / (len(self._ways) - done)))
-            best = rival if rival.error < best.error else best
+        ways: list[Callable[[Settings], Learned | None]] = [
+            partial(self._from_design, design, rows) for design in self._designs
+        ]
+        best = None
+        if self._texts:
+            best = self._from_text(rows, settings.with_time(1 / (1 + 2 * len(ways))))
+            if ways and not settings.missing_share:
+                ways.append(partial(self._stacked, best, rows))
+        for done, way in enumerate(ways):
+            rival = way(settings.with_time(1 / (len(ways) - done)))
+            if rival is not None and (best is None or rival.error < best.error):
+                best = rival
+        assert best is not None
         predictor = replace(
             best.predictor,
             target=self.examples.target,
@@ -59,7 +71,8 @@ class Learner:
         )
         return replace(best, predictor=predictor)
 
-    def _from_text(self, columns: tuple[str, ...], rows: Array, settings: Settings) -> Learned:
+    def _from_text(self, rows: Array, settings: Settings) -> Learned:
+        """All the texts read as one, and nothing else."""
         model = TextClassifier(
             settings.random_state,
             loss=settings.loss,
@@ -70,24 +83,58 @@ class Learner:
             test_corruption=settings.test_corruption(dense=False),
             n_jobs=settings.n_jobs,
             verbose=settings.verbose,
-        ).fit(texts_of(self.examples.table.take(rows), columns), self.examples.y[rows])
-        features = Features((TextBlock(columns, model.vocabulary_),))
-
-        def without_noise() -> float | None:
-            clean = replace(settings, noise_level=0.0)
-            return self._from_text(columns, rows, clean).error
-
+        ).fit(texts_of(self.examples.table.take(rows), self._texts), self.examples.y[rows])
+        features = Features((TextBlock(self._texts, model.vocabulary_),))
         return Learned(
             replace(predictor_of(model), features=features),
             {name: getattr(model, f"{name}_") for name in ("loss", "noise", "noise_level")},
             model.cv_results_,
             model.held_out_error_,
             model.held_out_rows_,
-            without_noise,
+            lambda: self._from_text(rows, replace(settings, noise_level=0.0)).error,
         )
+
+    def _stacked(self, text: Learned, rows: Array, settings: Settings) -> Learned | None:
+        """The other columns beside the text's out-of-fold scores, if there are rows enough."""
+        table, y = self.examples.table, self.examples.y[rows]
+        block, columns = self._designs[0].features.blocks[0], self._designs[0].parts[0]
+        rarest = np.unique(y, return_counts=True)[1].min()
+        if (
+            not isinstance(block, ColumnsBlock)
+            or len(self.examples.y) < FEWEST_TO_STACK
+            or rarest < 10
+        ):
+            return None
+        splits = split_rows(y, "class", settings.random_state)
+        scores = np.zeros((len(y), len(text.predictor.coef)))
+        with progress_bar("Scoring the texts", len(splits), settings.verbose) as advance:
+            for done, (train, test) in enumerate(splits):
+                if settings.time_left == 0:
+                    return None
+                quiet = replace(settings.with_time(1 / (1 + len(splits) - done)), verbose=False)
+                inner = self._from_text(rows[train], quiet).predictor
+                # Each fold's model has its own scale, which its link takes out.
+                scores[test] = inner.predict(table.take(rows[test])).scores * _scale(inner)
+                advance(1)
+        scored = np.sort(np.concatenate([test for _, test in splits]))
+        unit = float(scores[scored].std()) / SCORE_SPREAD or 1.0
+        X = beside(columns[rows[scored]], scores[scored] / unit)
+        outer = self._tuned(X, y[scored], "logistic", Features((block,)), settings)
+        counts = text.predictor.features.encode(table.take(rows[scored])).matrix
+        predictor = folded(outer.predictor, text.predictor, counts, unit / _scale(text.predictor))
+
+        def without_noise() -> float | None:
+            return self.learn(rows, replace(settings, noise_level=0.0)).error
+
+        return replace(outer, predictor=predictor, params=text.params, without_noise=without_noise)
 
     def _from_design(self, design: Design, rows: Array, settings: Settings) -> Learned:
         X, y = design.matrix(rows), self.examples.y[rows]
+        return self._tuned(X, y, design.loss, design.features, settings)
+
+    def _tuned(
+        self, X: Matrix, y: Array, loss: str, features: Features, settings: Settings
+    ) -> Learned:
         test = settings.test_corruption(dense=isinstance(X, np.ndarray))
         noise, level = settings.noise, settings.noise_level
         if noise == "auto" and test is not None:
@@ -96,10 +143,14 @@ class Learner:
         if level is not None or settings.fixed_noise is not None:
             noises = {noise: None if level is None else [level]}
         shared: dict[str, Any] = {"n_jobs": settings.n_jobs}
-        tuning = {"noises": noises, "test_corruption": test, "time_budget": settings.time_left}
+        tuning: dict[str, Any] = {
+            "noises": noises,
+            "test_corruption": test,
+            "time_budget": settings.time_left,
+        }
         tuning |= {"random_state": settings.random_state, "verbose": settings.verbose}
         if self.examples.task == "class":
-            loss = design.loss if settings.loss == "auto" else settings.loss
+            loss = loss if settings.loss == "auto" else settings.loss
             shared["class_weight"] = settings.class_weight
             search: Any = MCFClassifierCV(loss, **tuning, **shared).fit(X, y)
             plain: Any = MCFClassifier(loss, **shared)
@@ -116,11 +167,11 @@ class Learner:
         n_folds = int(results["n_folds"].max())
         used = model.noise_ if isinstance(model.noise_, str) else noise
         return Learned(
-            replace(predictor_of(model), features=design.features),
+            replace(predictor_of(model), features=features),
             results["params"][best] | {"noise": used},
             results,
             float(errors[best]),
-            min(len(rows), len(rows) * n_folds // DEFAULT_FOLDS),
+            min(len(y), len(y) * n_folds // DEFAULT_FOLDS),
             lambda: None if clean is None else float(errors[clean]),
         )
 
@@ -128,3 +179,8 @@ class Learner:
 def _best_at(results: dict[str, Any], level: float) -> int | None:
     tried = np.flatnonzero(results["param_noise_level"] == level)
     return int(tried[results["mean_test_score"][tried].argmax()]) if len(tried) else None
+
+
+def _scale(predictor: Predictor) -> float:
+    assert predictor.link is not None
+    return predictor.link.scale

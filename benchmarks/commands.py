@@ -1,0 +1,128 @@
+"""The command line's start-up, model size and accuracy, beside scikit-learn.
+
+python -m benchmarks.commands [text] [table] [--repeats N]
+"""
+
+import argparse
+import json
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+
+from benchmarks import datasets
+from mcflearn.text import TextClassifier
+
+COMMAND = [sys.executable, "-m", "mcflearn"]
+UNPICKLE = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).predict([input()]))"
+# What is not known when a horse is admitted.
+LATER = ["hospital_number", "outcome", "lesion_1", "lesion_2", "lesion_3", "cp_data"]
+
+
+def run(*words, stdin: str = "") -> str:
+    words = [str(word) for word in words]
+    return subprocess.run(words, input=stdin, check=True, text=True, capture_output=True).stdout
+
+
+def seconds(repeats: int, *words, stdin: str = "") -> float:
+    """The shortest wall time of a new process."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        run(*words, stdin=stdin)
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def error_of(model: Path, rows: Path) -> float:
+    return json.loads(run(*COMMAND, "evaluate", model, rows, "--json"))["error"]
+
+
+def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
+    data, ours, theirs = datasets.folder() / "amazon-books", folder / "m.mcf", folder / "m.pickle"
+    (train, y), (test, y_test) = (datasets.texts("amazon-books", p) for p in ("train", "test"))
+    training = seconds(1, *COMMAND, "train", data / "train.tsv.gz", "-o", ours)
+    shared = {"min_df": 2, "sublinear_tf": True}
+    words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=datasets.TOKEN_PATTERN, **shared)
+    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared)
+    pipeline = make_pipeline(make_union(words, characters), LinearSVC()).fit(train, y)
+    theirs.write_bytes(pickle.dumps(pipeline))
+    row = test[0] + "\n"
+    cold = seconds(repeats, *COMMAND, "predict", ours, "-", stdin=row)
+    peer = seconds(repeats, sys.executable, "-c", UNPICKLE, theirs, stdin=row)
+    library = 1 - TextClassifier().fit(train, y).score(test, y_test)
+    sizes = [f"{path.stat().st_size / 1e6:.1f} MB" for path in (ours, theirs)]
+    error = error_of(ours, data / "test.tsv.gz")
+    return [
+        ("`--help`", f"{seconds(repeats, *COMMAND, '--help'):.2f} s", ""),
+        ("amazon-books: `train`", f"{training:.1f} s", ""),
+        (
+            "amazon-books: cold one-row `predict`",
+            f"{cold:.2f} s",
+            f"{peer:.2f} s, pickled pipeline",
+        ),
+        ("amazon-books: model file", sizes[0], f"{sizes[1]}, pickled pipeline"),
+        ("amazon-books: test error", f"{error:.2%}", f"{library:.2%}, `TextClassifier`"),
+    ]
+
+
+def table(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
+    """Both are tuned inside each of the same five outer folds."""
+    path, target = datasets.folder() / "horse-colic" / "train.csv.gz", "surgical_lesion"
+    cells, frame = (
+        pd.read_csv(path, dtype=str, keep_default_na=False),
+        pd.read_csv(path, na_values="?"),
+    )
+    X, y = frame.drop(columns=[*LATER, target]), frame[target]
+    few = X.nunique() <= 6
+    prepared = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), X.columns[few]),
+        (make_pipeline(SimpleImputer(), StandardScaler()), X.columns[~few]),
+    )
+    peer = GridSearchCV(
+        make_pipeline(prepared, LogisticRegression(max_iter=1000)),
+        {"logisticregression__C": np.logspace(-3, 2, 6)},
+    )
+    ignored = [word for name in LATER for word in ("--ignore", name)]
+    model, train_file, test_file = (folder / name for name in ("m.mcf", "train.csv", "test.csv"))
+    errors = []
+    for train, test in StratifiedKFold(shuffle=True, random_state=0).split(X, y):
+        cells.iloc[train].to_csv(train_file, index=False)
+        cells.iloc[test].to_csv(test_file, index=False)
+        run(*COMMAND, "train", train_file, "--target", target, *ignored, "-o", model)
+        theirs = 1 - peer.fit(X.iloc[train], y.iloc[train]).score(X.iloc[test], y.iloc[test])
+        errors.append((error_of(model, test_file), theirs))
+    ours, theirs = np.mean(errors, axis=0)
+    return [("horse-colic: 5-fold error", f"{ours:.1%}", f"{theirs:.1%}, tuned one-hot logistic")]
+
+
+def main(argv: list[str] | None = None) -> None:
+    cases = {"text": text, "table": table}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("cases", nargs="*", help=" or ".join(cases))
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args(argv)
+    if unknown := set(arguments.cases) - set(cases):
+        parser.error(f"unknown case {unknown.pop()!r}")
+    print("| Case | mcflearn | Beside it |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.cases or cases:
+            for row in cases[name](Path(folder), arguments.repeats):
+                print("| " + " | ".join(row) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
