@@ -86,7 +86,11 @@ def check_structure(X: Any, trust_columns: bool) -> None:
 def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
     _require(y)
-    y = y if hasattr(y, "shape") else np.asarray(y)
+    if not hasattr(y, "shape"):
+        listed, y = y, np.asarray(y)
+        # NumPy would turn a NaN among strings into the label "nan".
+        if y.dtype.kind == "U" and y.ndim == 1 and not all(isinstance(v, str) for v in listed):
+            y = np.array(listed, dtype=object)
     if sparse.issparse(y) or (len(y.shape) == 2 and y.shape[1] > 1):
         raise ValueError(
             f"y should be a 1d array with one label for each row, got shape {y.shape}. For "

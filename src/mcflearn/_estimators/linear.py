@@ -79,7 +79,15 @@ class LinearModel(BaseEstimator):
             return import_module("mcflearn._dask.data").training_data(self, X, y, sample_weight)
         return self._local_data(X, y, sample_weight)
 
-    def _recipe(self, training: Training, loss: Any, noise: Any, level: Any, alpha: Any) -> Recipe:
+    def _recipe(
+        self,
+        training: Training,
+        loss: Any,
+        noise: Any,
+        level: Any,
+        alpha: Any,
+        multi_class: Any = None,
+    ) -> Recipe:
         names = getattr(self, "feature_names_in_", None)
         chosen_noise = choose_noise(noise, level, training.columns, names)
         if isinstance(level, float) and isinstance(noise, str | Noise):
@@ -88,7 +96,9 @@ class LinearModel(BaseEstimator):
         chosen_loss = choose_loss(
             check_choice("loss", loss, LOSSES),
             check_choice("approximation", getattr(self, "approximation", "auto"), APPROXIMATIONS),
-            check_choice("multi_class", getattr(self, "multi_class", "auto"), MULTI_CLASS),
+            check_choice(
+                "multi_class", multi_class or getattr(self, "multi_class", "auto"), MULTI_CLASS
+            ),
             training,
             chosen_noise.corruption,
         )

@@ -24,7 +24,8 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
         None is powers of 4, starting from the scale of the data.
     test_corruption : (noise, level) or (noise, list of levels), optional
         Tunes and calibrates for rows corrupted in this way. ``("deletion", 0.5)`` zeroes half the
-        features without notice, and ``("missing", 0.5)`` marks them NaN.
+        features without notice, and ``("missing", 0.5)`` marks them NaN. With many classes,
+        ``multi_class="auto"`` then tries both forms of the logistic loss.
     cv : int, splitter or iterable of (train, test), optional
         A number gives that many shuffled, stratified folds. None is five such folds, of which
         only enough are run to hold out 10,000 rows.

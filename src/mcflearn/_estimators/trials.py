@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from mcflearn._estimators.data import Data
 from mcflearn._estimators.plain import MCFClassifier, MCFRegressor
 from mcflearn._fitting.calibration import brier_scores, calibrated_link
+from mcflearn._fitting.missing import stretched_fully
 from mcflearn._fitting.model import Model, train
 from mcflearn._fitting.recipe import Recipe
 from mcflearn._fitting.sample import Scored
@@ -23,6 +25,11 @@ class Fold:
     training: Training
     rows: Array  # the held-out rows' numbers in the whole data set
     held_out: Data
+
+    @cached_property
+    def has_nan(self) -> bool:
+        X = self.held_out.X
+        return bool(np.isnan(X if isinstance(X, np.ndarray) else X.data).any())
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,15 @@ class Scorer:
 
 def run_trial(fold: Fold, recipe: Recipe, start: Model | None) -> Trial:
     model = train(fold.training, recipe, None if start is None else start.fit)
-    data = fold.held_out
+    trial = _judge(model, fold.held_out, False)
+    bolder = stretched_fully(model.missing_rule)
+    if model.link is None or bolder is model.missing_rule or not fold.has_nan:
+        return trial
+    rival = _judge(replace(model, missing_rule=bolder), fold.held_out, True)
+    return rival if rival.loss < trial.loss else trial
+
+
+def _judge(model: Model, data: Data, is_stretched_fully: bool) -> Trial:
     scored = Scored(data.scores(model), data.target, data.weight)
     share = scored.weight / scored.weight.sum()
     if data.classes is None:
@@ -71,8 +86,8 @@ def run_trial(fold: Fold, recipe: Recipe, start: Model | None) -> Trial:
         error = np.sqrt(loss)
     else:
         # Judged as it would be used. Error alone is too coarse to steer by.
-        link = calibrated_link(recipe.loss, scored, by_log_loss=True)
+        link = calibrated_link(model.recipe.loss, scored, by_log_loss=True)
         model = replace(model, link=link)
         loss = share @ brier_scores(link, scored)
         error = share @ (best_classes(scored.scores) != scored.target)
-    return Trial(float(loss), float(error), scored.weight.sum(), model, scored)
+    return Trial(float(loss), float(error), scored.weight.sum(), model, scored, is_stretched_fully)

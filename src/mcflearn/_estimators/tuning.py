@@ -19,11 +19,15 @@ from mcflearn._estimators.corrupt import as_generator
 from mcflearn._estimators.data import Data
 from mcflearn._estimators.linear import LinearModel, unchanged_on_error
 from mcflearn._estimators.parameters import check_flag, check_non_negative
+from mcflearn._estimators.search_results import tabulate
 from mcflearn._estimators.trials import Fold, Scorer, run_trial
 from mcflearn._fitting.calibration import calibrated_link
+from mcflearn._fitting.missing import stretched_fully
 from mcflearn._fitting.model import Model, train
+from mcflearn._fitting.recipe import Recipe
 from mcflearn._fitting.sample import Scored
 from mcflearn._fitting.search import Candidate, Family, Search, Trial
+from mcflearn._fitting.training import Training
 from mcflearn._progress import progress_bar
 
 # About how many candidates a family needs beside one for each level; for the progress bar.
@@ -49,23 +53,14 @@ class TunedFit(LinearModel):
         **params
             With metadata routing on, whatever the splitter and the scorer request.
         """
-        budget = (
-            np.inf
-            if self.time_budget is None
-            else check_non_negative("time_budget", self.time_budget)
-        )
-        deadline = time.monotonic() + budget
+        deadline = np.inf
+        if self.time_budget is not None:
+            deadline = time.monotonic() + check_non_negative("time_budget", self.time_budget)
         with unchanged_on_error(self), Workers(self.n_jobs) as workers:
             data = self._data(X, y, sample_weight)
             training = data.training(workers)
             test = search_grid.check_test_corruption(self.test_corruption)
-            losses = self.losses if is_classifier(self) else "quadratic"
-            families = search_grid.families(
-                losses, self.noises, self.alphas, test, training.columns
-            )
-            for family in families:  # so that a mistake is reported before any fitting
-                self._recipe(training, family.loss, family.noise, family.levels[0], 1.0)
-
+            families = self._families(training, test)
             split_metadata, scorer = self._route(data, sample_weight, groups, params)
             rng = as_generator(self.random_state)
             splits = folds.split(self.cv, data, split_metadata, rng)
@@ -82,21 +77,53 @@ class TunedFit(LinearModel):
             best, candidates = self._search(families, made, scorer, each, deadline)
             del made
 
-            recipe = self._recipe(
-                training, best.family.loss, best.family.noise, best.level, best.alpha
-            )
-            model = train(training, recipe, best.trials[0].model.fit)
-            if is_classifier(self) and check_flag("calibrate", self.calibrate):
-                pooled = Scored.joined([trial.held_out for trial in best.trials])
-                model = replace(model, link=calibrated_link(recipe.loss, pooled, by_log_loss=True))
+            model = self._refit(training, best)
             self._adopt(model, data)
             self.loss_, self.alpha_, self.noise_level_ = best.family.loss, best.alpha, best.level
-            self.cv_results_ = _tabulate(candidates, len(splits), scorer is not None)
+            self.cv_results_ = tabulate(candidates, scorer is not None)
             self.best_index_ = next(i for i, other in enumerate(candidates) if other is best)
             self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-            self.best_params_ = self.cv_results_["params"][self.best_index_]
+            self.best_params_ = dict(self.cv_results_["params"][self.best_index_])
+            if not is_classifier(self):
+                del self.best_params_["loss"]  # MCFRegressor takes none
         self._warn_if_short(model)
         return self
+
+    def _families(self, training: Training, test: Any) -> list[Family]:
+        losses = self.losses if is_classifier(self) else "quadratic"
+        families = []
+        for family in search_grid.families(
+            losses, self.noises, self.alphas, test, training.columns
+        ):
+            # Building a recipe also reports any mistake before the fitting starts.
+            loss = self._recipe_for(training, Candidate(family, (0, 0))).loss
+            families.append(replace(family, multi_class=loss.multi_class))
+            # Under heavy test noise, neither form reliably beats the other.
+            if test and family.levels[0] and loss.form.multinomial and self.multi_class == "auto":
+                families.append(replace(family, multi_class="ovr"))
+        return families
+
+    def _recipe_for(self, training: Training, candidate: Candidate) -> Recipe:
+        family = candidate.family
+        return self._recipe(
+            training,
+            family.loss,
+            family.noise,
+            candidate.level,
+            candidate.alpha,
+            family.multi_class,
+        )
+
+    def _refit(self, training: Training, best: Candidate) -> Model:
+        model = train(training, self._recipe_for(training, best), best.trials[0].model.fit)
+        if best.mean("stretched_fully") > 0.5:
+            model = replace(model, missing_rule=stretched_fully(model.missing_rule))
+        if is_classifier(self) and check_flag("calibrate", self.calibrate):
+            pooled = Scored.joined([trial.held_out for trial in best.trials])
+            model = replace(
+                model, link=calibrated_link(model.recipe.loss, pooled, by_log_loss=True)
+            )
+        return model
 
     def _search(
         self,
@@ -109,13 +136,8 @@ class TunedFit(LinearModel):
         def run(
             candidate: Candidate, numbers: range, starts: Sequence[Model | None]
         ) -> list[Trial]:
-            family = candidate.family
-
             def on_fold(k: int) -> Trial:
-                recipe = self._recipe(
-                    made[k].training, family.loss, family.noise, candidate.level, candidate.alpha
-                )
-                return run_trial(made[k], recipe, starts[k])
+                return run_trial(made[k], self._recipe_for(made[k].training, candidate), starts[k])
 
             trials = each(on_fold, numbers)
             # The user's scorer runs in the user's thread.
@@ -183,26 +205,3 @@ class TunedFit(LinearModel):
                 mapping = MethodMapping().add(caller="fit", callee=method)
                 router.add(**{name: part}, method_mapping=mapping)
         return router
-
-
-def _tabulate(candidates: list[Candidate], n_folds: int, has_scorer: bool) -> dict[str, Any]:
-    measure, sign = ("score", 1) if has_scorer else ("loss", -1)
-    params = [
-        {"loss": c.family.loss, "noise": c.family.noise, "noise_level": c.level, "alpha": c.alpha}
-        for c in candidates
-    ]
-    by_fold = np.full((len(candidates), n_folds), np.nan)
-    for row, candidate in zip(by_fold, candidates, strict=True):
-        row[: len(candidate.trials)] = [
-            sign * getattr(trial, measure) for trial in candidate.trials
-        ]
-    scores = np.array([sign * candidate.estimate(measure) for candidate in candidates])
-    return {
-        "params": params,
-        **{f"param_{name}": np.array([p[name] for p in params]) for name in params[0]},
-        **{f"split{k}_test_score": by_fold[:, k] for k in range(n_folds)},
-        "mean_test_score": scores,
-        "rank_test_score": 1 + (scores > scores[:, None]).sum(axis=1),
-        "mean_test_error": np.array([candidate.estimate("error") for candidate in candidates]),
-        "n_folds": np.array([len(candidate.trials) for candidate in candidates]),
-    }

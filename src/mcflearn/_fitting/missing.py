@@ -6,6 +6,8 @@ of terms are about equally correlated and a share ``s`` of ``a`` is lost, the be
 the whole centred score is the part that remains, divided by ``1 - s (1 - U / T) / (1 - |a|^2)``.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mcflearn._blocks.survey import Columns
@@ -35,3 +37,12 @@ def learn_missing_rule(columns: Columns, weights: Array, sample: Scored) -> Miss
     return MissingRule(
         columns.mean, importance, float(min(redundancy, MOST)), float(min(usual_share, MOST))
     )
+
+
+def stretched_fully(rule: MissingRule) -> MissingRule:
+    """A bolder rule, for a search to try on held-out rows.
+
+    The best guess at a score leans towards the mean row, and so towards whichever classes that row
+    resembles. Where features are redundant, a classifier can do better without the lean.
+    """
+    return replace(rule, redundancy=MOST) if rule.redundancy > 0.5 else rule

@@ -26,6 +26,7 @@ class Family:
     noise: Any
     levels: Sequence[Any]
     alphas: Sequence[float]
+    multi_class: str | None = None  # None for two classes and for regression
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Trial:
     weight: float
     model: Any  # the Model and its Scored rows, until the candidate is released
     held_out: Any
+    stretched_fully: bool  # whether rows with NaN did better that way
     score: float = 0.0  # by the user's scorer, if there is one
 
 
