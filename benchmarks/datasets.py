@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_svmlight_files
 from sklearn.feature_extraction.text import CountVectorizer
 
@@ -51,3 +52,12 @@ def mnist() -> tuple:
             data[key].reshape(-1, 784) / np.float32(255) for key in ("x_train", "x_test")
         )
         return train, data["y_train"], test, data["y_test"]
+
+
+def cached_counts(name: str, longest: int = 2) -> tuple:
+    """The training part of ``counts``, with class numbers, kept in build/ for the next run."""
+    path = Path("build", "counts", f"{name}-{longest}.npz")
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        sparse.save_npz(path, counts(name, ngram_range=(1, longest))[0], compressed=False)
+    return sparse.load_npz(path), np.unique(texts(name)[1], return_inverse=True)[1]

@@ -26,7 +26,7 @@ def test_sparse_stays_sparse_where_zeros_stay_zeros(name):
     before = X.copy()
     result = corrupt(X, name, 0.5, random_state=0)
     assert sparse.issparse(result) == (name in ("blankout", "deletion", "poisson", "thinning"))
-    assert (X != before).nnz == 0
+    assert (before != X).nnz == 0
     assert (corrupt(X, name, 0) != before).nnz == 0
 
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
+from benchmarks.objective import Problem
 from mcflearn import MCFClassifier, MCFRegressor, corrupt
 from tests.cases import COVARIANCE, LOSS_CASES, NOISE_CASES, counts, words
-from tests.internals import Problem
 
 every_loss = pytest.mark.parametrize("loss", LOSS_CASES)
 every_noise = pytest.mark.parametrize("noise", NOISE_CASES)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from benchmarks.objective import Problem
 from mcflearn import MCFClassifier, MCFClassifierCV, MCFRegressor, MCFRegressorCV
 from tests.cases import LOSS_CASES, counts, words
-from tests.internals import Problem
 
 every_loss = pytest.mark.parametrize("loss", LOSS_CASES)
 both_storages = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])

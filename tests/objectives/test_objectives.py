@@ -7,12 +7,18 @@ import pytest
 from scipy import sparse
 from scipy.special import logsumexp
 
+from benchmarks.objective import Problem
 from mcflearn import MCFClassifier, corrupt
 from tests.cases import LOSS_CASES, N_FEATURES, NOISE_CASES, counts
-from tests.internals import Problem
 
 every_loss = pytest.mark.parametrize("loss", LOSS_CASES)
 every_noise = pytest.mark.parametrize("noise", NOISE_CASES)
+
+
+def random_weights(problem, seed):
+    weights = np.random.default_rng(seed).normal(0, 0.3, (problem.n_outputs, N_FEATURES + 1))
+    weights -= weights.mean(axis=0) * problem.loss.multinomial
+    return weights[:, :-1], weights[:, -1]
 
 
 def plain_losses(settings, scores, y):
@@ -39,7 +45,7 @@ def jensen_bound(settings, scores, y, chances):
 
 
 def assert_agrees(problem, settings, copies, chances, y, weight, rel):
-    coef, intercept = problem.random_weights(N_FEATURES, seed=1)
+    coef, intercept = random_weights(problem, seed=1)
     scores = copies @ coef.T + intercept
     expected = chances @ plain_losses(settings, scores, y) @ weight
     value = problem.value(coef, intercept) - 0.7 * (coef**2).sum() / 2
@@ -79,7 +85,7 @@ def test_value_is_the_mean_over_sampled_copies(loss, noise):
 def test_squared_hinge_is_exact_under_gaussian_noise():
     X, y = counts()
     problem = Problem(MCFClassifier("squared_hinge", "gaussian", 0.8, alpha=0), X, y)
-    coef, intercept = problem.random_weights(N_FEATURES, seed=1)
+    coef, intercept = random_weights(problem, seed=1)
     z = np.linspace(-9, 9, 20_001)
     scores = X @ coef.T + intercept + 0.8 * np.linalg.norm(coef) * z[:, None, None]
     losses = plain_losses({"loss": "squared_hinge", "multi_class": "ovr"}, scores, y).sum(axis=1)
@@ -92,7 +98,7 @@ def test_gaussian_approximation_follows_its_formula(multi_class):
     X, y = counts(3)
     model = MCFClassifier("logistic", "blankout", 0.6, 0, None, "gaussian", multi_class)
     problem = Problem(model, X, y)
-    coef, intercept = problem.random_weights(N_FEATURES, seed=1)
+    coef, intercept = random_weights(problem, seed=1)
     spread = coef**2
     if multi_class == "multinomial":
         spread = ((coef - np.roll(coef, 1, axis=0)) ** 2).mean(axis=0, keepdims=True)
@@ -113,7 +119,7 @@ def test_derivatives_equal_finite_differences(loss, noise, storage):
     X, y = counts(n_classes)
     model = MCFClassifier(penalty_factor=[1, 2, 0, 0.5], **settings, **NOISE_CASES[noise])
     problem = Problem(model, storage(X), y, np.linspace(0.5, 2, len(y)))
-    weights, direction = (problem.table(*problem.random_weights(N_FEATURES, s)) for s in (1, 2))
+    weights, direction = (problem.table(*random_weights(problem, s)) for s in (1, 2))
     here, ahead, behind = (problem.objective.at(weights + h * direction) for h in (0, 1e-6, -1e-6))
     slope = (ahead.value - behind.value).sum() / 2e-6
     assert (here.gradient * direction).sum() == pytest.approx(slope, rel=1e-6, abs=1e-6)

@@ -1,0 +1,53 @@
+"""Reruns the benchmarks, all or those named, and rewrites their figures in docs/.
+
+A page asks for a section's output with the comments ``<!-- benchmark: NAME -->`` and
+``<!-- end -->``. Each section runs in a process of its own, one at a time.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).parents[1] / "docs"
+SECTION = re.compile(r"(<!-- benchmark: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+WITHOUT_AVX512 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+# Sections that are not just a module's ``main()``.
+VARIANTS = {
+    "headline-avx2": ("headline", "main(with_scikit_learn=False)", WITHOUT_AVX512),
+    "noises": ("fits", "losses_and_noises()", {}),
+    "shapes": ("fits", "shapes()", {}),
+}
+
+
+def run(name: str) -> str:
+    module, call, environment = VARIANTS.get(name, (name, "main()", {}))
+    print(f"Running {name}", file=sys.stderr)
+    command = [sys.executable, "-c", f"from benchmarks import {module}; {module}.{call}"]
+    output = subprocess.check_output(command, env=os.environ | environment, text=True)
+    print(output, flush=True)
+    return output
+
+
+def main(names: list[str]) -> None:
+    for page in sorted(DOCS.glob("*.md")):
+        for _, name, _ in SECTION.findall(page.read_text()):
+            if name in names or not names:
+                fill(page, name, run(name).strip())
+
+
+def fill(page: Path, name: str, output: str) -> None:
+    def replace(match: re.Match[str]) -> str:
+        return f"{match[1]}\n{output}\n\n{match[3]}" if match[2] == name else match[0]
+
+    page.write_text(SECTION.sub(replace, page.read_text()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

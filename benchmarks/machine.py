@@ -1,0 +1,19 @@
+"""The hardware and the versions that the figures were measured with."""
+
+import platform
+from importlib.metadata import version
+
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
+
+from mcflearn._blocks.workers import count_threads
+
+PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "liblinear-multicore", "glum", "dask")
+
+
+def main() -> None:
+    vectors = "with" if get_host_cpu_features().get("avx512f") else "without"
+    print(
+        f"{count_threads(None)} cores ({platform.machine()}, {get_host_cpu_name()}, {vectors} AVX-512), "
+        f"{platform.system()}, Python {platform.python_version()};",
+        ", ".join(f"{name} {version(name)}" for name in PACKAGES) + ".",
+    )
