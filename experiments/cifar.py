@@ -1,0 +1,73 @@
+"""CIFAR-10 as counts of visual words: three noises by three losses, and some other designs."""
+
+from experiments import cifar_data, harness, level_curves
+from experiments.harness import chosen, distinct, markdown, where
+from experiments.tuning import LOSSES, Split, classifier, folds_of, sweep
+
+LEVELS = (0, 0.3, 0.5, 0.7, 0.8, 0.9)
+FIRST_ALPHA = 1024.0
+# Beside the published table: each design's loss, options, and the noises to try.
+DESIGNS = {
+    "logistic, Jensen, multinomial": ("logistic", {}, [("poisson", 2.0), ("thinning", 0.7)]),
+    "logistic, Jensen, one-vs-rest": (
+        "logistic",
+        {"multi_class": "ovr"},
+        [("poisson", 1.0), ("blankout", 0.7)],
+    ),
+    "logistic, Gaussian, multinomial": (
+        "logistic",
+        {"approximation": "gaussian"},
+        [("poisson", 2.0), ("poisson", 4.0), ("blankout", 0.7)],
+    ),
+    "squared hinge": ("squared_hinge", {}, [("poisson", 2.0), ("blankout", 0.7)]),
+}
+
+
+def measure(options):
+    quick = options.quick
+    data = Split(*cifar_data.counts(options.cache, *((32, 500) if quick else ())))
+    folds = folds_of(data, 5, 1)
+    levels = (0, 0.5) if quick else LEVELS
+    for record in level_curves.measure_curves("CIFAR-10", data, folds, levels, 1, FIRST_ALPHA):
+        yield {"design": None} | record
+    for design, (loss, settings, noises) in DESIGNS.items():
+        model = classifier(loss, "blankout", 0, FIRST_ALPHA / 16, **settings)
+        for record in sweep(model, noises[:1] if quick else noises, data, folds):
+            yield {"design": design} | record
+
+
+def tabulate(records):
+    published = where(records, design=None)
+    clean, poisson, blankout = zip(
+        *(level_curves.summary(where(published, loss=loss)) for loss in LOSSES), strict=True
+    )
+    cells = [
+        ["no noise", *(record["error"] for record in clean)],
+        ["Poisson", *(record["error"] for record in poisson)],
+        ["blankout", *(f"{record['error']:.1f} (q = {record['level']:g})" for record in blankout)],
+    ]
+    best = {f"best cell above: {chosen(published)['loss']}": chosen(published)} | {
+        design: chosen(where(records, design=design)) for design in distinct(records, "design")[1:]
+    }
+    designs = [
+        [design, f"{record['noise']} {record['level']:g}", record["cv_error"], record["error"]]
+        for design, record in best.items()
+    ]
+    return "\n".join(
+        [
+            markdown(["Noise", *LOSSES], cells),
+            markdown(["Design", "Its best noise", "Hold-out error", "Test error"], designs),
+        ]
+    )
+
+
+def draw(records):
+    return level_curves.draw(where(records, design=None))
+
+
+def main(argv=None):
+    harness.run("cifar", __doc__, measure, tabulate, draw, argv)
+
+
+if __name__ == "__main__":
+    main()
