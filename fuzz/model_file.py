@@ -1,5 +1,4 @@
-"""Fuzz the model loader. Anything but a ValueError is a fault, and so is a loaded model that
-cannot predict.
+"""Fuzz the model loader. Anything but a ValueError, in loading or predicting, is a fault.
 
     pip install atheris
     python fuzz/model_file.py -max_total_time=60 -timeout=10 -rss_limit_mb=2000

@@ -118,3 +118,12 @@ def test_a_text_model_s_report_loses_words(run, write, fixture_model):
     text = Page(Path("r.html").read_text()).text
     assert "0% lost: 0.0%" in text
     assert "90% lost: 0.0%" not in text
+
+
+def test_a_text_beside_columns_is_explained_in_words(run, fixture_model):
+    found = json.loads(run("explain", fixture_model("table_regressor"), "dull", "--json").out)
+    word, rest = found["features"]
+    empty = json.loads(run("explain", fixture_model("table_regressor"), "", "--json").out)
+    assert word["feature"] == "dull"
+    assert word["amount"] > 0
+    assert rest["amount"] == pytest.approx(empty["prediction"], rel=0.05)

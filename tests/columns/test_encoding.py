@@ -110,3 +110,14 @@ def test_horse_colic_is_as_good_as_one_hot_by_its_documentation(datasets):
         return 1 - cross_val_score(search, X, target.values, cv=10).mean()
 
     assert error(roles) < error(documented) + 0.01
+
+
+def test_serial_dates_full_stops_and_unseen_categories():
+    train = as_table({"day": ["2024-01-31", "2024-03-01", "2024-05-05"], "town": list("aab")})
+    encoding = fit_encoding(train, find_roles(train))
+    clean = encoding.transform(as_table({"day": ["2024-01-31 12:00", ""], "town": ["b", ""]}))
+    typed = encoding.transform(as_table({"day": ["45322.5", ""], "town": ["B.", "c"]}))
+    np.testing.assert_array_equal(typed.matrix, clean.matrix)
+    assert clean.notes == ()
+    assert len(typed.notes) == 1
+    assert "row 1: 'c' is not a category that 'town' had" in typed.notes[0]

@@ -56,7 +56,7 @@ def _shop(model, y, **options):
         "town": ["Oslo", "Rome", "", "Oslo"] * 5,
     }
     rows = {"review": NEW_TEXTS[:2], "price": ["$3", ""], "day": ["", "2024-04-01"]}
-    return model.fit(frame, y, **options), rows | {"town": ["rome", "Lima"]}
+    return model.fit(frame, y, **options), rows | {"town": ["rome", ""]}
 
 
 def svmlight_table(rows):

@@ -26,6 +26,7 @@ _PATTERNS = [
 ]
 _ORDERS = ("day first", "month first")
 _EPOCH = date(1970, 1, 1).toordinal()
+_SERIAL, _SERIAL_OF_EPOCH = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?", re.ASCII), 25_569
 
 
 class DateOrderError(InputError):
@@ -64,10 +65,17 @@ def read_date(cell: str) -> dict[str, float]:
     return readings
 
 
+def _read_serial(cell: str) -> dict[str, float]:
+    """Among dates, five digits are what a spreadsheet shows once a cell loses its format."""
+    if not _SERIAL.fullmatch(cell.strip()):
+        return {}
+    return dict.fromkeys(_ORDERS, float(cell.replace(",", ".")) - _SERIAL_OF_EPOCH)
+
+
 def read_dates(table: Table, name: str, usual: str = "") -> tuple[Numbers, str]:
     """Return a column's values and its order of day and month. `usual` is that of training."""
     cells = table.strings(name)
-    readings = {cell: read_date(cell) for cell in dict.fromkeys(cells)}
+    readings = {cell: read_date(cell) or _read_serial(cell) for cell in dict.fromkeys(cells)}
     proven = {min(reading) for reading in readings.values() if len(reading) == 1} or {usual}
     order = proven.pop() if len(proven) == 1 else ""
     values = {}

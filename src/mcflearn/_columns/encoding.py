@@ -11,12 +11,13 @@ from mcflearn._columns.cells import MISSING_NUMBER, TRUTH, level_keys
 from mcflearn._columns.dates import read_dates
 from mcflearn._columns.numbers import Numbers, describe_strays, read_numbers
 from mcflearn._columns.roles import SCALAR_ROLES, Roles
-from mcflearn._files.errors import printable
+from mcflearn._files.errors import counted, printable, shown
 from mcflearn._files.table import Table
 from mcflearn._types import Array, Matrix
 
 _MOST_DENSE_LEVELS = 256
 _RARE_LEVELS_KEPT_UP_TO = 50
+_FEW_LEVELS = 20
 _ANSWERS = TRUTH | {"1": 1.0, "0": 0.0}
 
 
@@ -108,11 +109,14 @@ class Encoding:
                 notes.append(printable(f"{described}; read as empty."))
 
         hot = np.empty((len(table), len(self.categories)), np.intp)
-        width = 0
+        width, numeric = 0, {column.name for column in self.scalars}
         for index, category in enumerate(self.categories):
             positions = {level: width + i for i, level in enumerate(category.levels)}
-            keys = level_keys(table.strings(category.name))
+            keys = _category_keys(table, category.name)
             hot[:, index] = list(map(positions.get, keys, repeat(-1)))
+            # A code is a number as well, and among many levels new ones are to be expected.
+            if category.name not in numeric and 0 < len(positions) <= _FEW_LEVELS:
+                notes += _describe_unseen(table, category.name, keys, hot[:, index])
             width += len(positions)
         present = hot >= 0
         known = present.sum(axis=1) + np.isfinite(numbers).sum(axis=1) > 0
@@ -126,6 +130,22 @@ class Encoding:
         levels = np.zeros((len(table), width))
         levels[cells] = 1
         return Encoded(np.hstack([numbers, levels]), known, tuple(notes))
+
+
+def _category_keys(table: Table, name: str) -> list[str]:
+    """A full stop after a word makes no other category of it."""
+    return [key.rstrip(".") or key for key in level_keys(table.strings(name))]
+
+
+def _describe_unseen(table: Table, name: str, keys: list[str], places: Array) -> list[str]:
+    if not (rows := [row for row in np.flatnonzero(places < 0).tolist() if keys[row]]):
+        return []
+    return [
+        printable(
+            f"{table.where(rows[0])}: {shown(table.strings(name)[rows[0]])} is not a category that "
+            f"{shown(name)} had in training ({counted(len(rows), 'such cell')}); read as empty."
+        )
+    ]
 
 
 def read_scalar(table: Table, column: Scalar) -> tuple[Numbers, str]:
@@ -151,7 +171,7 @@ def _fit_scalar(table: Table, column: Scalar) -> Scalar:
 
 
 def _fit_category(table: Table, name: str) -> Category:
-    counts = Counter(filter(None, level_keys(table.strings(name))))
+    counts = Counter(filter(None, _category_keys(table, name)))
     # Among many levels, one seen once only lets the model memorise its row.
     least = 1 if len(counts) <= _RARE_LEVELS_KEPT_UP_TO else 2
     return Category(name, tuple(sorted(key for key, count in counts.items() if count >= least)))

@@ -7,6 +7,7 @@ import numpy as np
 from mcflearn._files import InputError, Table
 from mcflearn._files.table import Origin
 from mcflearn._predicting.blocks import TextBlock
+from mcflearn._predicting.features import Rescale
 from mcflearn._predicting.predictor import Predictor
 from mcflearn._scoring import best_classes
 from mcflearn._types import Array
@@ -78,10 +79,14 @@ def reasons_for(predictor: Predictor, text: str) -> tuple[Array, list[Reason]]:
     output = best if scores.shape[1] > 1 else 0
     sign = -1 if predictor.classes is not None and scores.shape[1] == 1 and best == 0 else 1
     weights = sign * predictor.coef[output]
-    if len(features.blocks) == 1 and not features.steps:
+    if all(isinstance(step, Rescale) for step in features.steps):
         from mcflearn._tokens import contributions
 
-        found = [Reason(*pair) for pair in contributions(blocks[0].vocabulary, weights, text)]
+        for step in features.steps:
+            weights = weights * step.factors
+        start = sum(b.n_features for b in features.blocks[: features.blocks.index(blocks[0])])
+        pairs = contributions(blocks[0].vocabulary, weights[start:], text)
+        found = [Reason(*pair) for pair in pairs]
     else:
         row = features.encode(table).matrix
         amounts = np.nan_to_num(row.data) * weights[row.indices]

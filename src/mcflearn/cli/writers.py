@@ -19,10 +19,11 @@ Column: TypeAlias = list[str] | Array
 Write: TypeAlias = Callable[[Sequence[Column]], None]
 
 MAX_SHEET_COLUMNS, MAX_SHEET_CELL = 2**14, 2**15 - 1
-_FORMULA = re.compile(r"[\s\0]*+[=+\-@＝＋－＠]|[\t\r]")
+_SIGN = re.compile(r"[=+\-@＝＋－＠]")
+_FORMULA = re.compile(r'[\s\0"]*+' + _SIGN.pattern)
 _INERT = re.compile(r"\s*+[+-]?+(?:(?:\d[\d.,]*+|[.,]\d++)(?:[eE][+-]?+\d++)?+%?+|[+-]*+)\s*+")
-# Where the list separator is a semicolon, a spreadsheet starts a cell after each, quoted or not.
-_AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*+[=+\-@][^;]*?[(|!])')
+# Where the list separator is a semicolon, a spreadsheet ignores our quotes and starts cells there.
+_PIECE = re.compile(r"(?:^[\r\n]*+|(?<=[;\r\n]))[^;\r\n]++")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$')
 
 
@@ -34,9 +35,12 @@ def escape_formula(cell: str) -> str:
     >>> [escape_formula(cell) for cell in ["=1+1", "+1", "-2.5e3", "-", "@home", "a-b"]]
     ["'=1+1", '+1', '-2.5e3', '-', "'@home", 'a-b']
     """
-    if ";" in cell:
-        cell = _AFTER_SEMICOLON.sub("'", cell)
-    return f"'{cell}" if _FORMULA.match(cell) and not _INERT.fullmatch(cell) else cell
+    return _PIECE.sub(_escape_piece, cell) if _SIGN.search(cell) else cell
+
+
+def _escape_piece(match: re.Match[str]) -> str:
+    piece = match[0]
+    return f"'{piece}" if _FORMULA.match(piece) and not _INERT.fullmatch(piece) else piece
 
 
 @contextmanager
@@ -112,7 +116,7 @@ def _workbook(file: Any, names: list[str]) -> Iterator[Write]:
         if not isinstance(value, str):
             return value
         # XML has no way to hold most control characters.
-        text = "\n".join(map(visible, value.split("\n")))
+        text = re.sub(r"[^\t\n]+", lambda run: visible(run[0]), value)
         if len(text) > MAX_SHEET_CELL:
             raise InputError(f"{shown(value)} is too long for a workbook's cell. Write CSV.")
         made = WriteOnlyCell(sheet, text)
