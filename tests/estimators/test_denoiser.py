@@ -84,6 +84,8 @@ def test_wide_layers_are_solved_in_parts_and_stored_in_float32(monkeypatch):
         assert np.linalg.norm(dense(model.transform(rows)) - expected) < 0.01 * np.sqrt(
             300 * expected.var(axis=0).sum()
         )
+    with pytest.raises(ValueError, match="too large for float32"):
+        model.transform(X * 1e50)
 
 
 def test_100000_features_take_little_more_memory_than_their_weights(monkeypatch):

@@ -70,6 +70,16 @@ def test_no_information_gives_the_prior(storage, value):
         assert_allclose(model.fit(X, y).predict(X), 1 / 3)
 
 
+def test_enormous_offset_is_fitted_or_refused():
+    X, y = words(n_rows=100, n_features=1000)
+    X = np.c_[X.toarray(), y]
+    shifted = X + np.r_[np.zeros(1000), 1e10]
+    model = MCFClassifier(noise="centered_blankout", tol=1e-10)
+    assert_allclose(model.fit(shifted, y).coef_.copy(), model.fit(X, y).coef_, atol=1e-6)
+    with pytest.raises(ValueError, match=r"mean 1e\+10 but a spread of only 0.49.*Subtract it"):
+        model.fit(sparse.csr_matrix(shifted), y)
+
+
 def test_vanishing_values_without_a_penalty_are_refused():
     X, y = counts()
     with pytest.raises(ValueError, match="Column 1 of X has only values below 1e-60"):

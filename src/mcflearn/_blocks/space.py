@@ -50,6 +50,15 @@ class WeightSpace:
         tables = [out, diagonal, x, column]
         return self._sweep_and_sum(vectors.add_diagonal_and_outer, tables, row[None].copy())
 
+    def add_product(self, out: Array, x: Array, factors: Array) -> None:
+        """out += x * factors, which may be one column."""
+        self._sweep(vectors.add_product, [out, x, factors])
+
+    def dot_rows(self, a: Array, b: Array) -> Array:
+        out = np.empty((self.n_rows, 1), self.dtype)
+        self._sweep(vectors.dot_rows, [a, b, out])
+        return out
+
     def inverse(self, diagonal: Array, column: Array, row: Array) -> Array:
         """1 / (diagonal + outer(column, row))."""
         out = self.empty()

@@ -10,7 +10,7 @@ from mcflearn._blocks.rows import Blocks
 from mcflearn._blocks.space import WeightSpace
 from mcflearn._blocks.tables import padded_width
 from mcflearn._fitting.recipe import Recipe
-from mcflearn._fitting.training import SMALL_VALUES, Training
+from mcflearn._fitting.training import LARGEST_OFFSET, SMALL_VALUES, Training
 from mcflearn._losses import CumulantLoss, MomentLoss
 from mcflearn._objectives import moments
 from mcflearn._objectives.base import Objective, Outputs, Setting
@@ -108,6 +108,12 @@ def build_design(training: Training, recipe: Recipe, width: int, precise: bool) 
     if isinstance(loss, MomentLoss):
         origin = centre if columns.dense else (corruption.at_zero or [origin])[0]
     offset = origin - centre
+    if (lost := (offset**2 > LARGEST_OFFSET**2 * spread) & (spread > 0)).any():
+        raise ValueError(
+            f"A column of X has the mean {centre[lost][0]:.6g} but a spread of only "
+            f"{np.sqrt(spread[lost][0]):.3g}. With sparse input, Jensen's bound or the exponential "
+            f"loss, a mean may be at most {LARGEST_OFFSET:g} times the spread. Subtract it."
+        )
     penalty = _penalty(training, recipe, spread)
     dtype = (
         np.float64

@@ -18,6 +18,8 @@ VALUES_PER_THREAD = 150_000
 # Below this share of non-zeros, the sparse kernels beat BLAS on a dense array.
 SPARSE_DENSITY = 0.25
 SMALL_VALUES = 20_000
+# In standard deviations. Sparse products subtract an offset afterwards, and lose its digits.
+LARGEST_OFFSET = 1e6
 # About as many float32 weights as stay in a core's own cache beside the rest.
 CACHED_COLUMNS = 150_000
 
@@ -85,8 +87,19 @@ def prepare(blocks: Blocks, n_classes: int | None) -> Training:
     columns = sums.summary()
     if columns.absent.any():
         blocks = blocks.map(_fill, columns.mean)
+    far_out = columns.mean**2 > 1e-2 * LARGEST_OFFSET**2 * columns.variance
+    if far_out.any() and not columns.dense:
+        # Sums of squares cannot tell such a column from a constant one, so look again.
+        (squares,) = blocks.sum(_squared_deviations, columns.mean)
+        exact = squares / columns.total_weight
+        exact *= exact > (1e-13 * columns.mean) ** 2
+        columns = replace(columns, variance=np.where(far_out, exact, columns.variance))
     n_values = columns.n_rows * len(columns)
-    if n_values > SMALL_VALUES and columns.n_stored < SPARSE_DENSITY * n_values:
+    if (
+        not columns.variance[far_out].any()
+        and n_values > SMALL_VALUES
+        and columns.n_stored < SPARSE_DENSITY * n_values
+    ):
         columns = replace(columns, dense=False)
     if not columns.dense:
         blocks = blocks.map(_as_sparse)
@@ -111,6 +124,12 @@ def _survey(rows: Rows, n_classes: int | None) -> tuple[Rows, tuple[Any, Any]]:
 def _fill(rows: Rows, means: Array) -> Rows:
     filled = rows.X.mapped(lambda x, at: np.where(np.isnan(x.T), means[at], x.T).T, np.float64)
     return rows.with_matrix(filled)
+
+
+def _squared_deviations(rows: Rows, means: Array) -> tuple[Array]:
+    """Of the stored values."""
+    squares = rows.X.as_sparse().mapped(lambda x, at: (x - means[at]) ** 2, np.float64)
+    return (squares.transpose_times(rows.weight[:, None].copy())[:-1, 0],)
 
 
 def _as_sparse(rows: Rows) -> Rows:

@@ -38,6 +38,28 @@ def add_diagonal_and_outer(
 
 
 @kernel
+def add_product(out: Array, x: Array, factors: Array, lanes: Any) -> None:
+    """out += x * factors, where ``factors`` is a table like x or one column."""
+    for i in range(len(out)):
+        for k in range(count_panels(out, lanes)):
+            if len(lanes) > 1 and factors.shape[1] == 1:
+                term = load(x, i, k, lanes) * factors[i, 0]
+            else:
+                term = load(x, i, k, lanes) * load(factors, i, k, lanes)
+            store(out, i, k, load(out, i, k, lanes) + term)
+
+
+@kernel
+def dot_rows(a: Array, b: Array, out: Array, lanes: Any) -> None:
+    """out = (a * b).sum(axis=1), as a column."""
+    for i in range(len(a)):
+        running = zeros(a, lanes)
+        for k in range(count_panels(a, lanes)):
+            running = running + load(a, i, k, lanes) * load(b, i, k, lanes)
+        out[i, 0] = add_up(running)
+
+
+@kernel
 def invert_diagonal(diagonal: Array, column: Array, out: Array, row: Array, lanes: Any) -> None:
     """out = 1 / (diagonal + outer(column, row))."""
     one = out.dtype.type(1)

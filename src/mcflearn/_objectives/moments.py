@@ -133,14 +133,14 @@ class MomentObjective(Objective):
                 product += pull[-1] * corruption.covariance_times(weights)
                 product += shared_slope * corruption.covariance_times(direction)
             pull[-1] = 0
-            product += np.multiply(pull, weights, out=None if self.space.coupled else pull)
+            self.space.add_product(product, weights, pull)
         return product, self._complete(product, diagonal, direction)
 
     def _paired(self, a: Array, b: Array) -> Array:
         """The table whose product with V is the covariance of the scores by ``a`` and ``b``."""
         assert self._corruption is not None
         if self.space.coupled:
-            table = np.vecdot(a, b)[:, None] * self._pairs
+            table = self.space.dot_rows(a, b) * self._pairs
         else:
             table = np.multiply(a, b, out=table_like(a))
         table[-1] = 0
