@@ -132,3 +132,17 @@ def test_the_intervals_cover_about_95_in_100():
     sizes = [rmse_interval(root_mean_square(r), r, 80) for r in rng.normal(0, 0.1, (500, 80))]
     for intervals in (shares, sizes):
         assert 0.92 < np.mean([low <= 0.1 <= high for low, high in intervals]) < 0.98
+
+
+@pytest.mark.parametrize("first", ["", "one lone remark"])
+def test_a_text_column_that_is_nearly_empty_does_not_stop_the_others(first):
+    frame = {"comment": [first] + [""] * 11, "x": np.arange(12) + 0.5}
+    model = TableClassifier({"comment": "text"}, time_budget=0, n_jobs=1).fit(
+        frame, list("aaaaaabbbbbb")
+    )
+    assert model.predict({"comment": ["", ""], "x": [0, 12]}).tolist() == ["a", "b"]
+
+
+def test_a_noise_for_counts_names_the_negative_column():
+    with pytest.raises(ValueError, match="Column 'x' has negative values"):
+        TableClassifier(noise="poisson").fit({"n": [3, 5], "x": [-1.5, 2.5]}, ["a", "b"])

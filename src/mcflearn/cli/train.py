@@ -90,7 +90,9 @@ def report(model: Any, examples: Examples, arguments: Namespace) -> None:
     error, low, high = (figure(x, is_class) for x in (held_out.error, held_out.low, held_out.high))
     method = "nested cross-validation" if held_out.nested else "cross-validation"
     lost = f", {arguments.missing:.0%} of each lost" if arguments.missing else ""
-    noise = f"{chosen['noise']} noise at level {chosen['noise_level']:.3g}"
+    noise = (
+        f"{chosen['noise'].replace('auto', 'automatic')} noise at level {chosen['noise_level']:.3g}"
+    )
     features = counted(model.predictor_.coef.shape[1], "feature")
     show(
         f"Saved {arguments.output}: {features}, {chosen['loss']} loss, "

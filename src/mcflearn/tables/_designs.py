@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._columns import Roles, fit_encoding
+from mcflearn._columns.encoding import read_scalar
 from mcflearn._estimators.denoiser import MarginalizedDenoiser
 from mcflearn._files import InputError, Table, concatenate
+from mcflearn._files.errors import shown
 from mcflearn._predicting.blocks import (
     Block,
     ColumnsBlock,
@@ -69,8 +71,7 @@ def designs(table: Table, roles: Roles, settings: Settings, extra: Table | None)
 def _weighted(plain: Design, settings: Settings) -> list[Design]:
     blocks, first = plain.features.blocks, plain.parts[0]
     if len(blocks) == 1 and isinstance(blocks[0], ColumnsBlock):
-        # Under heavy damage a softmax suffers more from its approximation than one-vs-rest does.
-        return [plain, replace(plain, loss="squared_hinge")] if settings.missing_share else [plain]
+        return [plain]
     if all(isinstance(block, TextBlock) for block in blocks):
         return [replace(plain, loss="squared_hinge")]
     if len(blocks) > 1:
@@ -114,6 +115,11 @@ def _columns(table: Table, roles: Roles, settings: Settings) -> list[tuple[Block
         if settings.zero_matters and (scalar.role != "date" or settings.counts_matter):
             size = 1.0 if settings.counts_matter else float(np.hypot(scalar.mean, scalar.scale))
             scalar = replace(scalar, mean=0.0, scale=size)
+        if settings.counts_matter and (read_scalar(table, scalar)[0].values < 0).any():
+            raise InputError(
+                f"Column {shown(scalar.name)} has negative values, but {settings.noise} noise is "
+                "for counts. Use another noise, or leave the column out."
+            )
         scalars.append(scalar)
     order = tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
     block = ColumnsBlock(replace(encoding, scalars=tuple(scalars)), order)

@@ -24,6 +24,9 @@ from mcflearn.tables._settings import Settings
 from mcflearn.tables._stacking import FEWEST_TO_STACK, SCORE_SPREAD, beside, folded
 from mcflearn.text import TextClassifier
 
+# Beside other columns, fewer texts than this get no model of their own: a fold might have none.
+FEWEST_TEXTS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Learned:
@@ -40,14 +43,13 @@ class Learner:
 
     def __init__(self, examples: Examples, settings: Settings, unlabelled: Table | None) -> None:
         self.examples = examples
-        is_class = examples.task == "class"
-        self._texts = tuple(examples.roles.of("text")) if is_class and unlabelled is None else ()
+        texts, alone = tuple(examples.roles.of("text")), len(examples.roles.of(*FEATURE_ROLES)) == 1
+        n_written = sum(bool(text.strip()) for text in texts_of(examples.table, texts))
+        enough = n_written >= (1 if alone else FEWEST_TEXTS)
+        self._texts = texts if enough and examples.task == "class" and unlabelled is None else ()
         self._designs: list[Design] = []
-        if not self._texts or len(examples.roles.of(*FEATURE_ROLES)) > 1:
-            found = designs(examples.table, examples.roles, settings, unlabelled)
-            if not is_class or settings.loss != "auto":  # some differ only in their loss
-                found = list({id(design.features): design for design in found}.values())
-            self._designs = found
+        if not self._texts or not alone:
+            self._designs = designs(examples.table, examples.roles, settings, unlabelled)
 
     def learn(self, rows: Array, settings: Settings) -> Learned:
         ways: list[Callable[[Settings], Learned | None]] = [
@@ -161,8 +163,10 @@ class Learner:
         # A search always tries level 0 too, which must not win over a level that the user fixed.
         if level is not None and search.noise_level_ != level:
             best = _best_at(results, level)
-            alpha = results["params"][best]["alpha"]
-            model = plain.set_params(noise=noise, noise_level=level, alpha=alpha).fit(X, y)
+            params = {
+                k: v for k, v in results["params"][best].items() if k != "loss" and v is not None
+            }
+            model = plain.set_params(**params).fit(X, y)
         errors, clean = results["mean_test_error"], _best_at(results, 0)
         n_folds = int(results["n_folds"].max())
         used = model.noise_ if isinstance(model.noise_, str) else noise
