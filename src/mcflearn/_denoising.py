@@ -23,12 +23,15 @@ class Layer:
 
     def apply(self, X: Matrix) -> Array:
         X = X if len(self.inputs) == X.shape[1] else X[:, self.inputs]
-        if self.weights.dtype == np.float32:
-            # Any other form of X would have the product make a float64 copy of the weights.
-            X = sparse.csr_matrix(X, dtype=np.float32)
         if not len(self.inputs):
             return np.tile(np.tanh(self.intercept), (X.shape[0], 1))
-        scores = linear_scores(X, self.weights.T, self.intercept, self.missing_rule)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.weights.dtype == np.float32:
+                # Any other form of X would have the product make a float64 copy of the weights.
+                X = sparse.csr_matrix(X, dtype=np.float32)
+            scores = linear_scores(X, self.weights.T, self.intercept, self.missing_rule)
+        if not np.isfinite(scores).all():
+            raise ValueError(f"X has values too large for {self.weights.dtype}; scale them down.")
         return np.tanh(scores, out=scores)
 
 
