@@ -27,6 +27,8 @@ with atheris.instrument_imports(include=["mcflearn._modelfile", "mcflearn._predi
 
 FIXTURES = sorted((Path(__file__).parents[1] / "tests/modelfile/fixtures").glob("*/*.mcf"))
 ODD = [None, True, 0, 1, -1, 2, 0.5, 2**31, 10**30, 1e308, "", "x", "<f8", "|u1", "<U1", [], {}]
+ODD += [{"type": "range", "items": [0, n, 1]} for n in (3, 10**9)]
+ODD += [{"type": "float", "value": "nan"}, {"type": "tuple", "items": []}]
 SCRATCH = tempfile.TemporaryDirectory()
 PATH = Path(SCRATCH.name, "model.mcf")
 CELLS = {"text": "really great", "review": "a dull read", "price": "$3", "day": "2024-03-01"}

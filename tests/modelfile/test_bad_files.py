@@ -98,7 +98,7 @@ FEATURES = "model.attributes.predictor_.fields.features.fields"
         ("classifier", "model.attributes.coef_.shape", [4, 3]),
         ("classifier", "model.attributes.coef_.data", 0),
         ("classifier", "model.attributes.n_features_in_", 10**12),
-        ("classifier", "model.attributes.classes_", {"type": "range", "items": [0, 10**15, 1]}),
+        ("classifier", "model.attributes.coef_", ["x" * 999, *"abc"]),
         ("classifier", "model.attributes.link_.fields.kind", "sigmoid"),
         ("classifier", "model.attributes.missing_rule_", None),
         ("vectorizer", f"{WORDS}.lines", "a\n" * 99),
@@ -126,6 +126,11 @@ def test_deep_nesting_and_unbounded_compression_are_refused(edited):
 @pytest.mark.parametrize(
     "change",
     [
+        {"place": "model.attributes.coef_", "value": {"type": "range", "items": [0, 10**9, 1]}},
+        {
+            "place": "model.parameters.tol",
+            "value": {"type": "objects", "shape": [10**9, 0], "items": []},
+        },
         {"members": {"data/0": bytes(20_000_000)}},
         {"members": {"model.json": "[" + "[]," * 100_000 + "0]"}},
         {

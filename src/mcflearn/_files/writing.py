@@ -43,6 +43,8 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 def _is_stream(path: str | os.PathLike[str]) -> bool:
+    if os.path.abspath(path).startswith(("/dev/std", "/dev/fd/")):  # these may link to a file
+        return True
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 

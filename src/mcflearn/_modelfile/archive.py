@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 import warnings
 import zipfile
 import zlib
@@ -21,7 +22,7 @@ JSON_GROWTH = 64
 _CHUNK = 1 << 20
 # What zipfile, json and NumPy raise on bytes that are not what they should be.
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError),
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
 )
 

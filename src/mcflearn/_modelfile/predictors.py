@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mcflearn._files import InputError
 from mcflearn._modelfile.classes import LINEAR, TABLES, Stored, as_stored
 from mcflearn._predicting.blocks import Block, ImageBlock, MatrixBlock, TextBlock, numbers_named
@@ -33,8 +31,8 @@ def predictor_of(model: Any) -> Predictor:
         raise NoPredictorError("This pipeline can be used only from Python, by mcflearn.load.")
     predictor = Predictor(
         Features((_block_of(first),), tuple(step.attributes["stack_"] for step in denoisers)),
-        np.atleast_2d(fitted["coef_"]),
-        np.atleast_1d(fitted["intercept_"]),
+        fitted["coef_"].reshape(-1, fitted["coef_"].shape[-1]),
+        fitted["intercept_"].reshape(-1),
         fitted["missing_rule_"] if last.name in LINEAR else None,
     )
     if "Classifier" in last.name:
@@ -62,5 +60,5 @@ def _block_of(first: Stored) -> Block:
     if "codebook_" in fitted:
         return ImageBlock(("image",), fitted["codebook_"])
     if "feature_names_in_" in fitted:
-        return numbers_named(list(fitted["feature_names_in_"]))
+        return numbers_named(fitted["feature_names_in_"].tolist())
     return MatrixBlock(int(fitted["n_features_in_"]))

@@ -23,7 +23,8 @@ from mcflearn._types import Array
 _LONG_STRING = 4096
 # Little-endian, and without objects or fields, so that any bytes are a valid array.
 _DTYPE = re.compile(r"[<|](?:b1|[iu][1248]|f[248]|[US][1-9]\d{0,8}|[Mm]8(?:\[\w{1,6}\])?)")
-_SPANS = {"slice": slice, "range": range}
+# A range or an empty array can declare any length, which whoever lists its items then pays for.
+_BYTES_PER_ITEM = 64
 
 
 class Encoder:
@@ -123,11 +124,15 @@ class Decoder:
             case "dict":
                 keys, values = self.decode(list(node["keys"])), self.decode(list(node["values"]))
                 return dict(zip(keys, values, strict=True))
-            case "slice" | "range":
-                return _SPANS[kind](*self.decode(list(node["items"])))
+            case "slice":
+                return slice(*self.decode(list(node["items"])))
+            case "range":
+                numbers = range(*self.decode(list(node["items"])))
+                self._archive.reserve(_BYTES_PER_ITEM * len(numbers))
+                return numbers
             case "objects":
                 items = self.decode(list(node["items"]))
-                return np.fromiter(items, object, len(items)).reshape(node["shape"])
+                return self._charged(np.fromiter(items, object, len(items)).reshape(node["shape"]))
         if kind in RECORDS:
             made = class_named(kind)
             self._check_names(node["fields"], {f.name for f in dataclasses.fields(made)})
@@ -148,13 +153,14 @@ class Decoder:
         if not _DTYPE.fullmatch(node["dtype"]):
             raise ValueError("an array has an unknown dtype")
         flat = np.frombuffer(self._read(node), node["dtype"])
-        # An empty array may declare any length, which is then paid for by whoever loops over it.
-        self._archive.reserve(
-            0 if flat.size else 8 * math.prod(n or 1 for n in map(int, node["shape"]))
-        )
         if flat.dtype.kind == "U" and flat.view("<u4").max(initial=0) > 0x10FFFF:
             raise ValueError("an array of strings is not Unicode")
-        return flat.reshape(node["shape"], order=node["order"])
+        return self._charged(flat.reshape(node["shape"], order=node["order"]))
+
+    def _charged(self, array: Array) -> Array:
+        if not array.size:
+            self._archive.reserve(_BYTES_PER_ITEM * math.prod(n or 1 for n in array.shape))
+        return array
 
     def _read(self, node: dict[str, Any]) -> bytearray:
         # Each member counts against the limit once, so it may be read once.

@@ -1,5 +1,6 @@
 """An evaluation as one page, with no script and nothing to fetch."""
 
+import os
 from collections import Counter
 from importlib.resources import files
 from typing import Any
@@ -68,9 +69,11 @@ def page(evaluation: Evaluation, summary: dict[str, Any], title: str) -> str:
         charts = [_calibration(evaluation), _coverage(evaluation)]
     else:
         charts = [_scatter(evaluation)]
+    parts = [*charts, _robustness(evaluation), _features(evaluation, summary)]
+    n_side_by_side = 4 if len(evaluation.predictor.labels) == 2 else len(parts) - 1
     body += [
-        tag("div", *charts, _robustness(evaluation), class_="grid"),
-        _features(evaluation, summary),
+        tag("div", *parts[:n_side_by_side], class_="grid"),
+        *parts[n_side_by_side:],
         _mistakes(evaluation),
         tag("p", tag("small", f"mcflearn {__version__}")),
     ]
@@ -185,6 +188,6 @@ def _mistakes(evaluation: Evaluation) -> Markup:
     rows = [["Where", "True", "Predicted", "Probability" if is_class else "Off by", "Row"]]
     for size, where, actual, predicted, content in evaluation.mistakes:
         pair = [_short(v, 60) if is_class else figure(v, False) for v in (actual, predicted)]
-        rows.append([where, *pair, figure(size, is_class), _short(content, 400)])
+        rows.append([os.path.basename(where), *pair, figure(size, is_class), _short(content, 400)])
     title = "Most confident mistakes" if is_class else "Largest mistakes"
     return _section(title, "", table(rows, [3])) if rows[1:] else _section(title, "There are none.")
