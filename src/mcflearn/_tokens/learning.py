@@ -38,18 +38,20 @@ def learn_vocabulary(
     max_features: int | None = None,
     weighting: str = "counts",
     normalize: bool | str = "auto",
+    rare_words: bool = False,
 ) -> Vocabulary:
     """Return the vocabulary of a corpus, which may have no columns.
 
-    ``mcflearn.text.TextVectorizer`` describes the settings.
+    ``mcflearn.text.TextVectorizer`` describes the settings, apart from ``rare_words``, which
+    exempts single words from ``min_df``.
     """
     _check_settings(word_ngrams, char_ngrams, min_df, max_features, weighting, normalize)
     kinds = {}
     if word_ngrams is not None:
-        kinds["words"] = _word_candidates(corpus, word_ngrams, min_df)
+        kinds["words"] = _word_candidates(corpus, word_ngrams, min_df, rare_words)
     if char_ngrams is not None:
         kinds["characters"] = _character_candidates(corpus, char_ngrams)
-    kinds = _most_frequent(kinds, min_df, max_features)
+    kinds = _most_frequent(kinds, min_df, max_features, rare_words)
 
     words = characters = None
     if found := kinds.get("words"):
@@ -61,10 +63,13 @@ def learn_vocabulary(
     return Vocabulary(words, characters, idf, weighting, unit_length)
 
 
-def _word_candidates(corpus: Corpus, lengths: tuple[int, int], min_df: int) -> _Candidates:
+def _word_candidates(
+    corpus: Corpus, lengths: tuple[int, int], min_df: int, rare_words: bool
+) -> _Candidates:
     frequency = np.bincount(corpus.word_counts().indices, minlength=len(corpus.words))
     # No n-gram is in more texts than its words are, so rare words can go at once.
-    kept = sorted(np.flatnonzero(frequency >= min_df).tolist(), key=corpus.words.__getitem__)
+    least = 1 if rare_words else min_df
+    kept = sorted(np.flatnonzero(frequency >= least).tolist(), key=corpus.words.__getitem__)
     symbols = np.full(len(corpus.words), -1, dtype=np.int32)
     symbols[kept] = np.arange(len(kept))
     ngrams, longer = learn_ngrams(corpus.texts.renamed(symbols), len(kept), lengths, min_df)
@@ -88,10 +93,13 @@ def _column_frequencies(kinds: dict[str, _Candidates]) -> Array:
 
 
 def _most_frequent(
-    kinds: dict[str, _Candidates], min_df: int, max_features: int | None
+    kinds: dict[str, _Candidates], min_df: int, max_features: int | None, rare_words: bool
 ) -> dict[str, _Candidates]:
     frequency = _column_frequencies(kinds)
     chosen = frequency >= min_df
+    if rare_words and "words" in kinds:
+        # Longer word n-grams have met min_df already.
+        chosen[: kinds["words"].ngrams.n_columns] = True
     if max_features is not None:
         # Ties go to the earlier column, so an n-gram is never chosen ahead of its own parts.
         chosen[np.argsort(-frequency, kind="stable")[max_features:]] = False

@@ -20,7 +20,9 @@ def smoothed_idf(frequency: Array, n_texts: int) -> Array:
     return (1 + np.log((1 + n_texts) / (1 + frequency))).astype(np.float32)
 
 
-def inverse_document_frequency(counts: Matrix, rows: Array | None = None, min_df: int = 0) -> Array:
+def inverse_document_frequency(
+    counts: Matrix, rows: Array | None = None, min_df: int | Array = 0
+) -> Array:
     """Return ``1 + log((1 + n) / (1 + df))`` for each column, from all rows or only ``rows``.
 
     Columns found in fewer than ``min_df`` of those rows get 0, and ``reweight`` leaves them empty.

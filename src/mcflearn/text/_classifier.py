@@ -1,22 +1,93 @@
 """Strings in, labels and probabilities out."""
 
-from typing import Any, Self
+import time
+import warnings
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from mcflearn._estimators.parameters import store_parameters
-from mcflearn._estimators.self_tuning import MCFClassifierCV
+from mcflearn._blocks.workers import Workers
+from mcflearn._estimators.corrupt import as_generator
+from mcflearn._estimators.data import Data
+from mcflearn._estimators.linear import unchanged_on_error
+from mcflearn._estimators.parameters import check_choice, check_non_negative, store_parameters
+from mcflearn._estimators.search_grid import check_test_corruption
+from mcflearn._progress import progress_bar
 from mcflearn._scoring import best_classes
-from mcflearn._tokens import contributions, learn_vocabulary, tokenize
+from mcflearn._solvers.newton import Status
+from mcflearn._tokens import check_texts, contributions, tokenize
 from mcflearn._types import Array
+from mcflearn.text._features import Features, has_long_texts
+from mcflearn.text._search import Result, Search
+from mcflearn.text._settings import Choices
 
 INTERCEPT = "(intercept)"
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
-    """A linear classifier of raw text that tunes itself."""
+    """A linear classifier of raw text that tunes itself.
+
+    It reads the texts once into word and character n-grams, and fits one weight for each n-gram
+    and class, under blankout noise and a penalty that is lighter on the n-grams which naive Bayes
+    finds telling. Noise level, penalty, loss and the weight of the characters are chosen on
+    held-out training texts, which also calibrate the probabilities.
+
+    Parameters
+    ----------
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the folds.
+    loss : {"auto", "squared_hinge", "logistic", "quadratic", "exponential"}, default="auto"
+    noise : str or Noise, default="auto"
+        As for :class:`mcflearn.MCFClassifier`, but one for all columns. "auto" is blankout.
+    noise_level : float, optional
+        None is chosen by the search. 0 is the same pipeline without noise.
+    class_weight : dict or "balanced", optional
+    time_budget : float, optional
+        Seconds after which no new candidate starts. The first one and the final fit always run.
+    test_corruption : ("deletion", share) or ("deletion", list of shares), optional
+        Tunes and calibrates for texts that have lost this share of their words.
+    n_jobs : int, optional
+        The number of threads. None is every core that the process may use.
+    verbose : bool, optional
+        Whether to show a progress bar. None shows one at a terminal, once two seconds have passed.
+
+    Attributes
+    ----------
+    vocabulary_ : Vocabulary
+        Scores are ``vocabulary_.transform(texts) @ coef_.T + intercept_``.
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_, classes_, link_
+        As for :class:`mcflearn.MCFClassifier`.
+    loss_, noise_, noise_level_, alpha_, best_params_
+        What was chosen.
+    held_out_error_, held_out_rows_
+        The share of held-out training texts that it got wrong, and how many were held out.
+    cv_results_, best_index_
+        The candidates, with their error and negated Brier score on the folds that compared them.
+
+    Examples
+    --------
+    >>> from mcflearn import TextClassifier
+    >>> texts = ["a great film", "great acting", "a dull film", "dull acting"]
+    >>> model = TextClassifier().fit(texts, ["good", "good", "bad", "bad"])
+    >>> model.predict(["Great!", "the dullest plot"]).tolist()
+    ['good', 'bad']
+    >>> model.explain("the dullest plot")[0][0]
+    'dullest'
+    """
+
+    # scikit-learn takes any argument that is not called X or y for metadata.
+    __metadata_request__fit: ClassVar = {"texts": UNUSED}
+    __metadata_request__decision_function: ClassVar = {"texts": UNUSED}
+    __metadata_request__predict: ClassVar = {"texts": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"texts": UNUSED}
+    __metadata_request__predict_log_proba: ClassVar = {"texts": UNUSED}
 
     def __init__(
         self,
@@ -34,27 +105,38 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         store_parameters(locals())
 
     def fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a list of strings and one label for each."""
-        corpus = tokenize(texts)
-        vocabulary = learn_vocabulary(corpus, char_ngrams=(2, 5), min_df=2, weighting="tfidf")
-        noise = "blankout" if self.noise == "auto" else self.noise
-        search = MCFClassifierCV(
-            losses="squared_hinge" if self.loss == "auto" else self.loss,
-            noises={noise: [0.5 if self.noise_level is None else self.noise_level]},
-            alphas=[0.25],
-            cv=3,
-            test_corruption=self.test_corruption,
-            random_state=self.random_state,
-            time_budget=self.time_budget,
-            class_weight=self.class_weight,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        ).fit(vocabulary.weigh(vocabulary.count(corpus)), y, sample_weight=sample_weight)
-        self.vocabulary_, self.coef_ = vocabulary, search.coef_.astype(np.float32)
-        for name in ("intercept", "classes", "link", "loss", "noise", "noise_level", "cv_results"):
-            setattr(self, f"{name}_", getattr(search, f"{name}_"))
-        self.held_out_error_ = float(search.cv_results_["mean_test_error"][search.best_index_])
-        self.held_out_rows_ = len(corpus)
+        """Tune and fit.
+
+        Parameters
+        ----------
+        texts : list, array, series or one-column frame of strings
+            None and NaN are empty texts.
+        y : array-like of shape (n_texts,)
+        sample_weight : array-like of shape (n_texts,), optional
+            Only their ratios matter. A text with weight 0 is left out altogether.
+        """
+        deadline = time.monotonic()
+        budget = self.time_budget
+        deadline += np.inf if budget is None else check_non_negative("time_budget", budget)
+        choices = Choices.checked(self.loss, self.noise, self.noise_level)
+        lost_shares = _lost_shares(self.test_corruption)
+        rng = as_generator(self.random_state)
+        texts, data = _examples(texts, y, sample_weight, self.class_weight)
+        assert data.classes is not None
+
+        with Workers(self.n_jobs) as workers:
+            features = Features.learn(tokenize(texts), len(data.classes))
+            counted = replace(data, X=features.vocabulary.count(features.corpus))
+            start, axes = choices.plan(len(data.classes), has_long_texts(features.corpus))
+            show = None if self.verbose is None else bool(self.verbose)
+            with progress_bar("Tuning", len(axes) + 2, show) as advance:
+                search = Search(features, counted, lost_shares, rng, workers, deadline, advance)
+                result = search.run(start, axes)
+        with unchanged_on_error(self):
+            self._adopt(result, data.classes)
+        if result.fit.status != Status.CONVERGED:
+            message = f"TextClassifier's fit did not converge with {self.best_params_}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def decision_function(self, texts: Any) -> Array:
@@ -72,12 +154,88 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         scores = self._scores(texts)
         return self.link_.probabilities(scores)
 
-    def explain(self, text: str) -> list[tuple[str, float]]:
-        """Return (word or phrase, amount) pairs that add up to the score, the intercept last."""
-        output = int(self._scores([text])[0].argmax())
+    def predict_log_proba(self, texts: Any) -> Array:
+        """Logarithms of the probabilities, accurate where those round to 0."""
+        scores = self._scores(texts)
+        return self.link_.log_probabilities(scores)
+
+    def explain(self, text: str, label: Any = None) -> list[tuple[str, float]]:
+        """Split one text's score among its words and phrases.
+
+        Parameters
+        ----------
+        text : str
+        label : optional
+            The class that positive amounts speak for. None is the predicted class or, with two
+            classes, ``classes_[1]``, as in ``decision_function``.
+
+        Returns
+        -------
+        list of (str, float)
+            Largest in size first, and ``"(intercept)"`` last. The amounts add up to the score.
+            Character n-grams count towards the words that hold them.
+        """
+        check_is_fitted(self)
+        if not isinstance(text, str):
+            raise ValueError(f"text must be one string, not {type(text).__name__}.")
+        labels = self.classes_.tolist()
+        if label is not None and label not in labels:
+            raise ValueError(f"label must be one of {labels}, got {label!r}.")
+        output, sign = 0, 1
+        if len(labels) > 2:
+            output = self._scores([text]).argmax() if label is None else labels.index(label)
+        elif label == labels[0]:
+            sign = -1
         parts = contributions(self.vocabulary_, self.coef_[output], text)
-        return [*parts, (INTERCEPT, float(self.intercept_[output]))]
+        parts.append((INTERCEPT, float(self.intercept_[output])))
+        return [(name, sign * amount) for name, amount in parts]
+
+    def _adopt(self, result: Result, classes: Array) -> None:
+        self.vocabulary_, self.classes_ = result.vocabulary, classes
+        self.coef_ = np.ascontiguousarray(result.fit.weights, dtype=np.float32).T
+        self.intercept_ = result.fit.intercept + result.calibration.shift
+        self.link_ = result.calibration.link
+        setting = result.setting
+        self.loss_, self.noise_ = setting.loss, setting.noise
+        self.noise_level_, self.alpha_ = setting.noise_level, setting.alpha
+        self.held_out_error_, self.held_out_rows_ = result.held_out_error, result.held_out_rows
+        self.cv_results_, self.best_params_ = result.cv_results, dict(vars(setting))
+        self.best_index_ = result.cv_results["params"].index(self.best_params_)
 
     def _scores(self, texts: Any) -> Array:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self.vocabulary_.transform(texts) @ self.coef_.T + self.intercept_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def _examples(texts: Any, y: Any, sample_weight: Any, class_weight: Any) -> tuple[list[str], Data]:
+    """The texts that have weight, and their labels and weights. The weights average 1."""
+    texts = check_texts(texts)
+    if not texts:
+        raise ValueError("texts is empty; at least two texts, of different classes, are needed.")
+    if isinstance(y, list | tuple) and any(isinstance(labels, list | tuple | set) for labels in y):
+        raise ValueError(
+            "y holds a collection where one label is expected. For several labels at once, make "
+            "a label matrix and wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
+        )
+    data = Data.for_classes(np.empty((len(texts), 0)), y, sample_weight, class_weight)
+    rows = np.flatnonzero(data.weight)
+    data = data.take(rows)
+    data = replace(data, sample_weight=data.sample_weight / data.weight.mean())
+    return [texts[row] for row in rows.tolist()], data
+
+
+def _lost_shares(test_corruption: Any) -> list[float]:
+    if (test := check_test_corruption(test_corruption)) is None:
+        return []
+    check_choice("test_corruption's noise", test[0], ("deletion", "missing", "blankout"))
+    return test[1]
