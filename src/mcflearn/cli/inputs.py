@@ -30,7 +30,8 @@ def open_model(arguments: Namespace) -> Predictor:
     if arguments.text is not None:
         if predictor.features.only_text is None:
             raise InputError("--text is for a model that reads one text column and nothing else.")
-        block = replace(predictor.features.blocks[0], columns=(arguments.text,))  # type: ignore[call-arg]
+        text: Any = predictor.features.blocks[0]
+        block = replace(text, columns=(arguments.text,))
         predictor = replace(predictor, features=replace(predictor.features, blocks=(block,)))
     return replace(
         predictor,

@@ -1,41 +1,28 @@
 """Tries each way of learning from a table with the self-tuning estimators, and keeps the best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from mcflearn._estimators.folds import DEFAULT_FOLDS
-from mcflearn._estimators.plain import MCFClassifier, MCFRegressor
-from mcflearn._estimators.self_tuning import MCFClassifierCV, MCFRegressorCV
 from mcflearn._files import Table
 from mcflearn._modelfile.predictors import predictor_of
 from mcflearn._predicting.blocks import ColumnsBlock, TextBlock, texts_of
 from mcflearn._predicting.features import Features
 from mcflearn._predicting.predictor import Predictor
 from mcflearn._progress import progress_bar
-from mcflearn._types import Array, Matrix
+from mcflearn._types import Array
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES, Examples
 from mcflearn.tables._folds import split_rows
 from mcflearn.tables._settings import Settings
-from mcflearn.tables._stacking import FEWEST_TO_STACK, SCORE_SPREAD, beside, folded
+from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, beside, folded
+from mcflearn.tables._tuning import Learned, tune
 from mcflearn.text import TextClassifier
 
 # Beside other columns, fewer texts than this get no model of their own: a fold might have none.
 FEWEST_TEXTS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Learned:
-    predictor: Predictor
-    params: dict[str, Any]  # loss, noise, noise_level and, where there is one, alpha
-    cv_results: dict[str, Any]
-    error: float  # by the search's own cross-validation
-    rows: int  # how many that held out
-    without_noise: Callable[[], float | None]
 
 
 class Learner:
@@ -104,7 +91,7 @@ class Learner:
         if (
             not isinstance(block, ColumnsBlock)
             or len(self.examples.y) < FEWEST_TO_STACK
-            or rarest < 10
+            or rarest < RAREST_TO_STACK
         ):
             return None
         splits = split_rows(y, "class", settings.random_state)
@@ -121,7 +108,7 @@ class Learner:
         scored = np.sort(np.concatenate([test for _, test in splits]))
         unit = float(scores[scored].std()) / SCORE_SPREAD or 1.0
         X = beside(columns[rows[scored]], scores[scored] / unit)
-        outer = self._tuned(X, y[scored], "logistic", Features((block,)), settings)
+        outer = tune(X, y[scored], "logistic", Features((block,)), settings)
         counts = text.predictor.features.encode(table.take(rows[scored])).matrix
         predictor = folded(outer.predictor, text.predictor, counts, unit / _scale(text.predictor))
 
@@ -132,57 +119,9 @@ class Learner:
 
     def _from_design(self, design: Design, rows: Array, settings: Settings) -> Learned:
         X, y = design.matrix(rows), self.examples.y[rows]
-        return self._tuned(X, y, design.loss, design.features, settings)
-
-    def _tuned(
-        self, X: Matrix, y: Array, loss: str, features: Features, settings: Settings
-    ) -> Learned:
-        test = settings.test_corruption(dense=isinstance(X, np.ndarray))
-        noise, level = settings.noise, settings.noise_level
-        if noise == "auto" and test is not None:
-            noise = "centered_blankout" if test[0] == "missing" else test[0]
-        noises = None
-        if level is not None or settings.fixed_noise is not None:
-            noises = {noise: None if level is None else [level]}
-        shared: dict[str, Any] = {"n_jobs": settings.n_jobs}
-        tuning: dict[str, Any] = {
-            "noises": noises,
-            "test_corruption": test,
-            "time_budget": settings.time_left,
-        }
-        tuning |= {"random_state": settings.random_state, "verbose": settings.verbose}
-        if self.examples.task == "class":
-            loss = loss if settings.loss == "auto" else settings.loss
-            shared["class_weight"] = settings.class_weight
-            search: Any = MCFClassifierCV(loss, **tuning, **shared).fit(X, y)
-            plain: Any = MCFClassifier(loss, **shared)
-        else:
-            search, plain = MCFRegressorCV(**tuning, **shared).fit(X, y), MCFRegressor(**shared)
-
-        results, model, best = search.cv_results_, search, search.best_index_
-        # A search always tries level 0 too, which must not win over a level that the user fixed.
-        if level is not None and search.noise_level_ != level:
-            best = _best_at(results, level)
-            params = {
-                k: v for k, v in results["params"][best].items() if k != "loss" and v is not None
-            }
-            model = plain.set_params(**params).fit(X, y)
-        errors, clean = results["mean_test_error"], _best_at(results, 0)
-        n_folds = int(results["n_folds"].max())
-        used = model.noise_ if isinstance(model.noise_, str) else noise
-        return Learned(
-            replace(predictor_of(model), features=features),
-            results["params"][best] | {"noise": used},
-            results,
-            float(errors[best]),
-            min(len(y), len(y) * n_folds // DEFAULT_FOLDS),
-            lambda: None if clean is None else float(errors[clean]),
+        return tune(
+            X, y, design.loss if self.examples.task == "class" else None, design.features, settings
         )
-
-
-def _best_at(results: dict[str, Any], level: float) -> int | None:
-    tried = np.flatnonzero(results["param_noise_level"] == level)
-    return int(tried[results["mean_test_score"][tried].argmax()]) if len(tried) else None
 
 
 def _scale(predictor: Predictor) -> float:

@@ -14,6 +14,8 @@ from mcflearn._types import Array, Matrix
 
 # Stacking repeats the text's search for each fold, too often to do inside nested cross-validation.
 FEWEST_TO_STACK = 1000
+# Every fold needs some rows of every class, for its scores to mean the same.
+RAREST_TO_STACK = 10
 # Beside standardised columns, scores this large are hardly shrunk by the penalty.
 SCORE_SPREAD = 4.0
 
