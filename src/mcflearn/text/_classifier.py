@@ -183,7 +183,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"label must be one of {labels}, got {label!r}.")
         output, sign = 0, 1
         if len(labels) > 2:
-            output = self._scores([text]).argmax() if label is None else labels.index(label)
+            output = int(self._scores([text]).argmax()) if label is None else labels.index(label)
         elif label == labels[0]:
             sign = -1
         parts = contributions(self.vocabulary_, self.coef_[output], text)

@@ -31,6 +31,8 @@ from mcflearn.text._settings import Axis, Setting
 N_FOLDS = 5
 # Only as many folds are run as hold out this many rows: to compare settings, and to calibrate.
 SCREENING_ROWS, CALIBRATION_ROWS = 800, 2_000
+# With more classes than this, a further fold would cost more than the rest of the search.
+MOST_CLASSES_FOR_MORE_FOLDS = 8
 FOLD_TOL, FINAL_TOL, MAX_ITER = 0.02, 0.01, 100
 # A fold leaves the character n-grams out by a penalty, which saves building its matrices again.
 LEAST_CHARACTER_WEIGHT = 0.01
@@ -181,7 +183,8 @@ class Search:
         data = replace(self.data, sample_weight=self.data.sample_weight * ~self._alone)
         held_out = [rows for _, rows in folds.split(N_FOLDS, data, {}, self.rng)]
         jobs = list(zip(held_out, self.rng.spawn(len(held_out)), strict=True))
-        return jobs[: _enough(jobs, CALIBRATION_ROWS)]
+        few_classes = len(self._class_sizes) <= MOST_CLASSES_FOR_MORE_FOLDS
+        return jobs[: _enough(jobs, CALIBRATION_ROWS if few_classes else SCREENING_ROWS)]
 
     def _fold(self, job: tuple[Array, np.random.Generator]) -> Fold:
         rows, rng = job

@@ -74,7 +74,7 @@ class Choices:
             axes = [lambda _: _both_ways(ladder, rung, up_first=n_classes == 2)]
         else:
             ladder = [{"noise_level": q * min(1, noise.level_limit)} for q in OTHER_LEVELS]
-            start = replace(start, **ladder[OTHER_RUNG])
+            start = replace(start, noise_level=ladder[OTHER_RUNG]["noise_level"])
             axes = [lambda _: _both_ways(ladder, OTHER_RUNG, up_first=False), _alphas]
 
         characters = 0.0 if long_texts else HEAVY_CHARACTER_WEIGHT

@@ -1,0 +1,112 @@
+"""TextClassifier's test error and calibration: python -m benchmarks.text_accuracy [SET ...]
+
+Takes about five minutes on one core. With --recompute the baselines are fitted too, which takes
+several times as long; otherwise their recorded errors are shown.
+"""
+
+import argparse
+
+import numpy as np
+from scipy.stats import gmean
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
+
+from benchmarks import datasets, text_peers
+from mcflearn import TextClassifier
+
+BASELINES = ("Logistic on counts", "Logistic on NB ratios", "Word SVM", "Word and character SVM")
+# Test error in per cent with scikit-learn 1.9.1. The logistic ones are for two classes only.
+RECORDED = {
+    "amazon-books": (17.76, 14.17, 14.51, 14.10),
+    "amazon-dvd": (16.41, 13.21, 13.72, 13.05),
+    "amazon-electronics": (14.08, 12.22, 11.89, 11.52),
+    "amazon-kitchen": (13.52, 10.49, 10.64, 10.33),
+    "rt-s": (23.54, 22.60, 22.54, 20.48),
+    "subj": (9.67, 8.87, 8.93, 7.83),
+    "cr": (20.53, 19.47, 20.09, 19.20),
+    "imdb": (10.15, 8.53, 9.06, 9.65),
+    "dmoz-sports": (np.nan, np.nan, 9.69, 8.84),
+    "r52": (np.nan, np.nan, 5.92, 5.06),
+    "20news": (np.nan, np.nan, 17.66, 17.02),
+}
+
+
+def error(model, test: tuple) -> float:
+    return 100 * (1 - model.score(*test))
+
+
+def recomputed(train: tuple, test: tuple, n_jobs: int) -> list[float]:
+    words, characters = text_peers.WORDS, text_peers.CHARACTERS
+    models = [
+        text_peers.tuned_svm(*kinds, n_jobs=n_jobs) for kinds in ([words], [words, characters])
+    ]
+    if len(set(train[1])) == 2:
+        models[:0] = [text_peers.tuned_logistic(ratios, n_jobs) for ratios in (False, True)]
+    errors = [error(model.fit(*train), test) for model in models]
+    return [np.nan] * (len(BASELINES) - len(errors)) + errors
+
+
+def calibration(model, X, y) -> list[str]:
+    """Log loss, and the expected calibration error of the second class's probability."""
+    probability, truth = model.predict_proba(X)[:, 1], y == model.classes_[1]
+    bins = np.minimum(probability * 10, 9).astype(int)
+    gap = np.abs(np.bincount(bins, probability - truth)).sum() / len(y)
+    return [f"{log_loss(truth, probability):.3f}", f"{gap:.3f}"]
+
+
+def logistic_calibration(vocabulary, train: tuple, test: tuple, n_jobs: int) -> list[str]:
+    search = GridSearchCV(
+        LogisticRegression(solver="liblinear"),
+        {"C": [3, 10, 30, 100, 300]},
+        scoring="neg_log_loss",
+        n_jobs=n_jobs,
+    ).fit(vocabulary.transform(train[0]), train[1])
+    return calibration(search, vocabulary.transform(test[0]), test[1])
+
+
+def print_row(*cells) -> None:
+    shown = [c if isinstance(c, str) else "" if np.isnan(c) else f"{c:.2f}" for c in cells]
+    print("|", " | ".join(shown), "|", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=datasets.TEXT_SETS)
+    parser.add_argument("--recompute", action="store_true", help="fit the baselines too")
+    parser.add_argument("--n-jobs", type=int, default=-1)
+    options = parser.parse_args()
+
+    print_header("Set", *BASELINES, "Noise off", "TextClassifier", "Level chosen")
+    ratios, calibrations = [], []
+    for name in options.sets:
+        train, test = datasets.texts(name), datasets.texts(name, "test")
+        peers = recomputed(train, test, options.n_jobs) if options.recompute else RECORDED[name]
+        quiet = error(TextClassifier(noise_level=0, n_jobs=options.n_jobs).fit(*train), test)
+        model = TextClassifier(n_jobs=options.n_jobs).fit(*train)
+        ours = error(model, test)
+        print_row(name, *peers, quiet, ours, f"{model.noise_level_:g}")
+        ratios.append(ours / np.array([peers[2], np.nanmin(peers), quiet]))
+        if name in datasets.AMAZON:
+            theirs = logistic_calibration(model.vocabulary_, train, test, options.n_jobs)
+            calibrations.append([name, *calibration(model, *test), *theirs])
+
+    print()
+    print_header("TextClassifier's error over that of", "Geometric mean", "Worst set")
+    rivals = ("the word SVM", "each set's best baseline", "the same pipeline with the noise off")
+    for rival, column in zip(rivals, np.transpose(ratios), strict=True):
+        print_row(rival, f"{gmean(column):.3f}", f"{column.max():.3f}")
+    if calibrations:
+        print()
+        print_header("Set", "Log loss", "ECE", "Logistic: log loss", "Logistic: ECE")
+        for row in calibrations:
+            print_row(*row)
+
+
+if __name__ == "__main__":
+    main()
