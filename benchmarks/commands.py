@@ -18,13 +18,18 @@ from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import (
+    GridSearchCV,
+    RepeatedStratifiedKFold,
+    StratifiedKFold,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks import datasets
-from mcflearn.text import TextClassifier
+from mcflearn import TableClassifier, TextClassifier
 
 COMMAND = [sys.executable, "-m", "mcflearn"]
 UNPICKLE = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).predict([input()]))"
@@ -106,7 +111,12 @@ def table(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
         theirs = 1 - peer.fit(X.iloc[train], y.iloc[train]).score(X.iloc[test], y.iloc[test])
         errors.append((error_of(model, test_file), theirs))
     ours, theirs = np.mean(errors, axis=0)
-    return [("horse-colic: 5-fold error", f"{ours:.1%}", f"{theirs:.1%}, tuned one-hot logistic")]
+    rows = [("horse-colic: 5-fold error", f"{ours:.1%}", f"{theirs:.1%}, tuned one-hot logistic")]
+    # One split of 300 rows is a point or two off by chance.
+    folds = RepeatedStratifiedKFold(n_repeats=repeats, random_state=0)
+    models = TableClassifier(estimate_error=False), peer
+    ours, theirs = (1 - cross_val_score(model, X, y, cv=folds).mean() for model in models)
+    return [*rows, (f"The same over {repeats} splits, from Python", f"{ours:.1%}", f"{theirs:.1%}")]
 
 
 def main(argv: list[str] | None = None) -> None:

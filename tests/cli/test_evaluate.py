@@ -9,7 +9,8 @@ from sklearn import metrics
 
 import mcflearn
 from mcflearn._files import as_table
-from mcflearn._predicting import evaluation
+from mcflearn._modelfile import predictor_of
+from mcflearn._predicting import evaluation, reasons
 from mcflearn.cli import inputs
 from tests.modelfile.kinds import MOODS, TEXTS
 
@@ -127,3 +128,14 @@ def test_a_text_beside_columns_is_explained_in_words(run, fixture_model):
     assert word["feature"] == "dull"
     assert word["amount"] > 0
     assert rest["amount"] == pytest.approx(empty["prediction"], rel=0.05)
+
+
+def test_a_word_s_strength_is_its_weight_times_its_spread():
+    model = mcflearn.TextClassifier(n_jobs=1).fit(texts := TEXTS * 100, MOODS * 100)
+    vocabulary = model.vocabulary_
+    present = (vocabulary.transform(texts) > 0).toarray()
+    effects = model.coef_[0] * vocabulary.idf * present.std(axis=0)
+    expected = dict(zip(vocabulary.feature_names(), effects, strict=True))
+    found = reasons.strongest(predictor_of(model), 8)["good"]
+    ratios = [amount / expected[name] for name, amount in found]
+    np.testing.assert_allclose(ratios, ratios[0], rtol=0.02)

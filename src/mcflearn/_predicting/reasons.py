@@ -12,6 +12,9 @@ from mcflearn._predicting.predictor import Predictor
 from mcflearn._scoring import best_classes
 from mcflearn._types import Array
 
+# The power to which TextClassifier raises the idf that it stores.
+TEXT_IDF_POWER = 0.5
+
 
 class Reason(NamedTuple):
     feature: str
@@ -51,10 +54,10 @@ def _spreads(predictor: Predictor) -> Array:
         squares = np.einsum("kd,kd->d", predictor.coef, predictor.coef)
         spreads = np.sqrt(predictor.missing.importance / np.where(squares > 0, squares, np.inf))
     else:
-        vocabulary = _text_blocks(predictor)[0].vocabulary
-        share = np.exp(1 - vocabulary.idf.astype(float))  # of the texts that hold the n-gram
-        height = vocabulary.idf if vocabulary.weighting == "tfidf" else 1
-        spreads = height * np.sqrt(np.maximum(share * (1 - share), 0))
+        # A TextClassifier keeps no variances, but its idf tells what share of texts had an n-gram.
+        idf = _text_blocks(predictor)[0].vocabulary.idf.astype(float)
+        share = np.exp(1 - np.abs(idf) ** (1 / TEXT_IDF_POWER))
+        spreads = idf * np.sqrt(np.maximum(share * (1 - share), 0))
     start = 0
     for block in blocks:
         if isinstance(block, TextBlock) and block.vocabulary.words is not None:

@@ -80,7 +80,7 @@ class Learner:
             model.cv_results_,
             model.held_out_error_,
             model.held_out_rows_,
-            lambda: self._from_text(rows, replace(settings, noise_level=0.0)).error,
+            partial(_without_noise, self._from_text, rows, settings),
         )
 
     def _stacked(self, text: Learned, rows: Array, settings: Settings) -> Learned | None:
@@ -111,10 +111,7 @@ class Learner:
         outer = tune(X, y[scored], "logistic", Features((block,)), settings)
         counts = text.predictor.features.encode(table.take(rows[scored])).matrix
         predictor = folded(outer.predictor, text.predictor, counts, unit / _scale(text.predictor))
-
-        def without_noise() -> float | None:
-            return self.learn(rows, replace(settings, noise_level=0.0)).error
-
+        without_noise = partial(_without_noise, self.learn, rows, settings)
         return replace(outer, predictor=predictor, params=text.params, without_noise=without_noise)
 
     def _from_design(self, design: Design, rows: Array, settings: Settings) -> Learned:
@@ -122,6 +119,14 @@ class Learner:
         return tune(
             X, y, design.loss if self.examples.task == "class" else None, design.features, settings
         )
+
+
+def _without_noise(
+    learn: Callable[[Array, Settings], Learned], rows: Array, settings: Settings
+) -> float | None:
+    if settings.time_left == 0:
+        return None
+    return learn(rows, replace(settings, noise_level=0.0)).error
 
 
 def _scale(predictor: Predictor) -> float:
