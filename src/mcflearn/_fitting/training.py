@@ -14,7 +14,7 @@ from mcflearn._blocks.workers import Workers
 from mcflearn._types import Array, Matrix
 
 # Each thread should get at least this many values times outputs, or waking it costs more.
-VALUES_PER_THREAD = 150_000
+VALUES_PER_THREAD = 400_000
 # Below this share of non-zeros, the sparse kernels beat BLAS on a dense array.
 SPARSE_DENSITY = 0.25
 SMALL_VALUES = 20_000

@@ -81,6 +81,24 @@ def store(typing: Any, table: Any, row: Any, panel: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, table: Any, row: Any, panel: Any, lanes: Any) -> Any:
+    """Start to fetch a panel that will soon be written."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        panel_type = _panel_type(table.dtype, len(lanes))
+        address = _address(context, builder, signature.args, arguments, panel_type)
+        pointer, number = cgutils.voidptr_t, cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        for_writing, nearest_cache, as_data = number(1), number(3), number(1)
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
+            [builder.bitcast(address, pointer), for_writing, nearest_cache, as_data],
+        )
+
+    return types.void(table, row, panel, lanes), generate
+
+
+@intrinsic
 def zeros(typing: Any, like: Any, lanes: Any) -> Any:
     result = _panel_type(like.dtype, len(lanes))
     return result(like, lanes), lambda context, *_: context.get_value_type(result)(None)

@@ -10,7 +10,7 @@ from typing import Any
 from numpy import uint64
 
 from mcflearn._kernels.compiling import kernel
-from mcflearn._kernels.lanes import add_up, count_panels, load, store, value_at, zeros
+from mcflearn._kernels.lanes import add_up, count_panels, load, prefetch, store, value_at, zeros
 from mcflearn._types import Array
 
 
@@ -44,12 +44,16 @@ def scatter(
     indptr: Array, indices: Array, values: Any, rows: Array, weights: Array, out: Array, lanes: Any
 ) -> None:
     """out += X[rows].T @ weights."""
+    # Stores that miss the cache wait in line, so a large table is fetched some entries ahead.
+    is_large, last = len(lanes) > 4 and out.size > 200_000, uint64(len(indices) - 1)
     for k in range(count_panels(out, lanes)):
         total = zeros(out, lanes)
         for i in range(len(rows)):
             weight = load(weights, i, k, lanes)
             total = total + weight
             for j in range(uint64(indptr[rows[i]]), uint64(indptr[rows[i] + 1])):
+                if is_large:
+                    prefetch(out, indices[min(j + uint64(48), last)], k, lanes)
                 column = indices[j]
                 store(
                     out, column, k, load(out, column, k, lanes) + value_at(values, j, out) * weight
