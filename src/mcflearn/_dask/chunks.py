@@ -11,7 +11,6 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.task_spec import List, Task, TaskRef
@@ -62,7 +61,11 @@ def as_array(name: str, values: Any) -> da.Array:
     if inputs.is_dask(values):
         if not isinstance(values, da.Array) and not hasattr(values, "to_dask_array"):
             raise ValueError(f"{name} must be a Dask array or dataframe, got {type(values)}.")
-        return values if isinstance(values, da.Array) else values.to_dask_array()
+        if isinstance(values, da.Array):
+            return values
+        # Labels that are strings: Dask warns of the conversion unless it has been asked for.
+        is_words = values.ndim == 1 and values.dtype.kind == "O"
+        return values.map_partitions(np.asarray, object) if is_words else values.to_dask_array()
     if (array := np.asarray(values)).ndim == 0:
         raise ValueError(f"{name} must be an array with an entry for each row, got {type(values)}.")
     return da.from_array(array, (ROWS_PER_LOCAL_CHUNK, *array.shape[1:]), name=False)
@@ -87,15 +90,15 @@ def check_width(estimator: Any, X: Any, width: int, reset: bool) -> None:
 def load(runner: Runner, arrays: dict[str, tuple[da.Array, Check]]) -> list[Chunks]:
     """Compute the arrays together, so that what they share is read once. One round trip."""
     graph = runner.graph()
-    optimized = dask.optimize(*(array for array, _ in arrays.values()))
     kept, facts, counts = [], [], [0]
-    for array, (_, check) in zip(optimized, arrays.values(), strict=True):
+    # Not through dask.optimize, which fuses a shared task into each of the arrays that need it.
+    for array, check in arrays.values():
         for keys in array.__dask_keys__():
             pieces = List(*map(TaskRef, keys if array.ndim == 2 else [keys]))
             kept.append(graph.add("check", None, partial(_checked, check), pieces))
             facts.append(graph.add("describe", None, _described, kept[-1]))
         counts.append(len(kept))
-    parcels, facts = runner.run(graph, kept, facts, optimized)
+    parcels, facts = runner.run(graph, kept, facts, [array for array, _ in arrays.values()])
     loaded = []
     for name, (start, stop) in zip(arrays, pairwise(counts), strict=True):
         used = [i for i in range(start, stop) if facts[i][0]]
@@ -140,6 +143,11 @@ def side_by_side(pieces: Sequence[Any]) -> Any:
                 inputs.check_structure(piece, trust_columns=False)
         return sparse.hstack([sparse.csr_matrix(piece) for piece in pieces], format="csr")
     return np.hstack(pieces)
+
+
+def matrix_bytes(X: Matrix) -> int:
+    """With float64 values, as a fit may need them."""
+    return X.size * (12 if sparse.issparse(X) else 8)
 
 
 def stacked(parts: Sequence[Matrix]) -> Matrix:

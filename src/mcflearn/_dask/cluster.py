@@ -1,31 +1,35 @@
-"""Clients for the command line: of a scheduler that runs already, or of workers started here."""
+"""Where the command line's work runs: on a scheduler's cluster, or here within a memory limit."""
 
-import logging
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
 
 from mcflearn._files.errors import InputError, shown
 from mcflearn._imports import import_extra
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 20
-LOOPBACK = "127.0.0.1"
+# Python and the libraries take half of this before any row is read.
+LEAST_MEMORY = 700_000_000
+
+
+def place(address: str | None, size: str | None) -> AbstractContextManager[None]:
+    return _within_memory(size or "") if address is None else _on_cluster(address)
 
 
 @contextmanager
-def remote_client(address: str) -> Iterator[Any]:
+def _on_cluster(address: str) -> Iterator[None]:
     """Connect, and wait for a first worker."""
-    distributed = import_extra("distributed", "dask")
+    distributed, dask = import_extra("distributed", "dask"), import_extra("dask", "dask")
     try:
+        # Given an empty address, Dask would start a cluster of its own.
+        distributed.comm.get_address_host_port(address)
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {shown(address)}. Start one with `dask scheduler`, and "
             "give its address in the form tcp://HOST:8786."
         ) from error
-    with client:
+    with client, dask.config.set(scheduler=client.get):
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError as error:
@@ -33,36 +37,26 @@ def remote_client(address: str) -> Iterator[Any]:
                 f"The scheduler at {shown(address)} has no workers. Start one with "
                 "`dask worker ADDRESS`."
             ) from error
-        yield client
+        yield
 
 
 @contextmanager
-def local_client(n_workers: int, memory_limit: int) -> Iterator[Any]:
-    """One-thread worker processes on loopback, each with this many bytes, and no web pages."""
-    distributed = import_extra("distributed", "dask")
-    settings = {
-        # The first threshold counts stored data alone. A worker's libraries take some 300 MB more.
-        "distributed.worker.memory.target": 0.3,
-        "distributed.worker.memory.spill": 0.65,
-        # A worker that stops for memory that it cannot spill would never go on.
-        "distributed.worker.memory.pause": False,
-        "distributed.scheduler.http.routes": [],
-        "distributed.worker.http.routes": [],
-    }
-    with (
-        import_extra("dask", "dask").config.set(settings),
-        tempfile.TemporaryDirectory(prefix="mcflearn-") as scratch,
-        distributed.LocalCluster(
-            n_workers=n_workers,
-            threads_per_worker=1,
-            memory_limit=memory_limit,
-            host=LOOPBACK,
-            dashboard_address=None,
-            # Even without a dashboard, the scheduler would take port 8787 or warn that it cannot.
-            scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
-            local_directory=scratch,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+def _within_memory(size: str) -> Iterator[None]:
+    """Threads of this process, which open no port."""
+    import_extra("distributed", "dask")
+    import dask
+    from dask.utils import parse_bytes
+
+    from mcflearn._dask.shelf import LIMIT_SETTING
+
+    try:
+        limit = parse_bytes(size)
+    except (ValueError, OverflowError):
+        limit = 0
+    if limit < LEAST_MEMORY:
+        raise InputError(
+            f"--memory-limit must be a size of at least {LEAST_MEMORY // 10**6}MB, such as 4GB; "
+            f"got {shown(size)}."
+        )
+    with dask.config.set({"scheduler": "threads", LIMIT_SETTING: limit}):
+        yield

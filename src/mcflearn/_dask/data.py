@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import dask
 import numpy as np
-from scipy import sparse
+from dask.task_spec import List
 from sklearn.base import is_classifier
 
 from mcflearn._blocks.matrices import DenseRows
@@ -42,7 +42,7 @@ class DaskData:
     class_factors: Any
     one_target: bool
     held_out_rows: int  # how many the client can afford in all
-    given: tuple[Any, Any]  # y and sample_weight, as Dask arrays where they have rows
+    given: tuple[Any, Any]  # inputs for a task: all of y, and all the sample weights
 
     in_memory = False
 
@@ -86,6 +86,7 @@ class DaskData:
         X, target, weight, found = (chunks.stacked(part) for part in parts)
         if not len(rows := rows[np.isin(rows, found)]):
             raise ValueError("No held-out row has weight. Leave the rows of weight zero out of X.")
+        self.blocks.runner.traffic["held_out_rows"] += len(rows)
         if self.classes is not None:
             weight = weight / self.class_factors[target]
         data = Data(X, target, weight, self.classes, self.class_factors, self.one_target)
@@ -94,7 +95,10 @@ class DaskData:
     @cached_property
     def _listed(self) -> Data:
         """Every row's target and weight, without the features."""
-        y, weight = dask.compute(*self.given)
+        graph = self.blocks.runner.graph()
+        both = graph.add("labels", None, tuple, List(*self.given))
+        ((y, weight),) = self.blocks.runner.run(graph, [], [both])[1]
+        self.blocks.runner.traffic["bytes_received"] += np.size(y) * 8 + np.size(weight) * 8
         X, weight = np.empty((self.n_rows, 0)), inputs.check_weights(weight, self.n_rows)
         target = _as_target(y, self.classes)
         return Data(X, target, weight, self.classes, self.class_factors, self.one_target)
@@ -155,9 +159,11 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> DaskDat
     ]
     stored = [(parcel,) for parcel in runner.run(graph, joined, [])[0]]
     affordable = math.ceil(HELD_OUT_BLOCKS * layout.block_bytes / sizes.sum() * len(matrix))
+    everything = chunks.Span(0, len(matrix), None)
+    given = targets.rows(everything), weights[0].rows(everything) if weights else weight
     return DaskData(
         DaskBlocks(runner, homes, stored, Workers(1)),
-        *(len(matrix), classes, factors, y.ndim == 1 and not for_classes, affordable, (y, weight)),
+        *(len(matrix), classes, factors, y.ndim == 1 and not for_classes, affordable, given),
     )
 
 
@@ -187,7 +193,7 @@ def check_weights(chunk: Any) -> tuple[Array, float]:
 
 def _check_matrix(chunk: Any) -> tuple[Matrix, tuple[int, int]]:
     X = inputs.check_matrix(None, chunk, reset=False)
-    return X, (X.shape[1], X.size * (12 if sparse.issparse(X) else 8))
+    return X, (X.shape[1], chunks.matrix_bytes(X))
 
 
 def _check_labels(chunk: Any) -> tuple[Array, tuple[Array, Array]]:

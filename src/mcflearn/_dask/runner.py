@@ -1,16 +1,20 @@
-"""Runs task graphs on whichever scheduler Dask would use, and counts the round trips."""
+"""Runs task graphs on the current cluster, or else on threads, and counts the round trips."""
 
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 import dask
-import dask.array as da
+import dask.threaded
 from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, Task, TaskRef
+
+from mcflearn._dask.shelf import Shelf
 
 # A task holds a block several times over: its rows, their means and variances, their curvature.
 BLOCKS_PER_MEMORY_LIMIT = 32
@@ -53,20 +57,38 @@ class Graph:
         return key
 
 
+def current_client() -> Any:
+    """The client on which ``compute`` would run, or None."""
+    return getattr(get_scheduler(), "__self__", None)
+
+
+def check_workers(client: Any) -> None:
+    """A worker that cannot import a task's function shuts down, and the fit would wait for ever."""
+    for address, found in client.run(partial(version, "mcflearn"), on_error="return").items():
+        # One that cannot be reached is being lost, which a fit survives.
+        if found != version("mcflearn") and not isinstance(found, OSError):
+            raise ImportError(
+                f"The Dask worker at {address} has {found if isinstance(found, str) else 'no'} "
+                f"mcflearn. Install version {version('mcflearn')} on the scheduler and each worker."
+            )
+
+
 class Runner:
-    """Kept results are futures on a cluster, and otherwise the values. Either can feed a task."""
+    """Kept parcels are futures on a cluster, and otherwise on a shelf. Either can feed a task."""
 
     def __init__(self, n_threads: int) -> None:
-        self._get: Any = get_scheduler(cls=da.Array)
-        self._client = getattr(self._get, "__self__", None)
+        self._client, self.shelf = current_client(), Shelf()
+        if self._client is not None:
+            check_workers(self._client)
         self._n_threads = n_threads
         self._token, self._n_graphs = uuid4().hex, 0
-        self.traffic = {"rounds": 0, "bytes_sent": 0, "bytes_received": 0}
+        self.traffic = dict.fromkeys(["rounds", "bytes_sent", "bytes_received", "held_out_rows"], 0)
 
     def layout(self) -> Layout:
         workers = {} if self._client is None else self._client.scheduler_info(-1)["workers"]
         if not workers:
-            return Layout([None] * self._n_threads, MAX_BLOCK_BYTES)
+            share = self.shelf.limit // self._n_threads // BLOCKS_PER_MEMORY_LIMIT
+            return Layout([None] * self._n_threads, min(MAX_BLOCK_BYTES, share))
         limits = [
             worker["memory_limit"] // worker["nthreads"] // BLOCKS_PER_MEMORY_LIMIT
             for worker in workers.values()
@@ -85,6 +107,8 @@ class Runner:
         self, graph: Graph, keep: Sequence[Any], fetch: Sequence[Any], arrays: Sequence[Any] = ()
     ) -> tuple[list[Any], list[Any]]:
         """Return what is kept and what is fetched. ``arrays`` are those whose chunks are read."""
+        if self._client is None:
+            keep = [graph.add("keep", None, self.shelf.put, parcel) for parcel in keep]
         keys = [reference.key for reference in (*keep, *fetch)]
         # Left to itself, Dask moves a block to any worker with a shorter queue. The restrictions
         # are loose, so the tasks of a lost worker run elsewhere.
@@ -93,7 +117,7 @@ class Runner:
         whole = HighLevelGraph.from_collections(f"mcflearn-{graph.token}", layer, arrays)
         self.traffic["rounds"] += bool(fetch)
         if self._client is None:
-            results = list(self._get(whole, keys, num_workers=self._n_threads))
+            results = list(dask.threaded.get(whole, keys, num_workers=self._n_threads))
             return results[: len(keep)], results[len(keep) :]
         # Weights ride in the graph on purpose, however wide the model.
         quiet = {"distributed.admin.large-graph-warning-threshold": 1 << 62}

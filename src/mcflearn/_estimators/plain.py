@@ -121,7 +121,7 @@ class MCFClassifier(_PlainFit, LinearClassifier):
     link_, missing_rule_
         How scores become probabilities, and how rows with NaN are scored.
     traffic_ : dict
-        Only after a fit on Dask: its rounds, bytes_sent, bytes_received, blocks and workers.
+        Only after a fit on Dask: counts of its round trips, bytes, blocks and workers.
 
     Examples
     --------
