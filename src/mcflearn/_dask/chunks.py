@@ -93,7 +93,8 @@ def load(runner: Runner, arrays: dict[str, tuple[da.Array, Check]]) -> list[Chun
     kept, facts, counts = [], [], [0]
     # Not through dask.optimize, which fuses a shared task into each of the arrays that need it.
     for array, check in arrays.values():
-        for keys in array.__dask_keys__():
+        rows_of_keys: Any = array.__dask_keys__()
+        for keys in rows_of_keys:
             pieces = List(*map(TaskRef, keys if array.ndim == 2 else [keys]))
             kept.append(graph.add("check", None, partial(_checked, check), pieces))
             facts.append(graph.add("describe", None, _described, kept[-1]))

@@ -152,7 +152,8 @@ def _encode(survey: Survey, design: Design, runner: Runner) -> list[tuple[Any, i
 
 
 def _read_here(survey: Survey, reader: _Reader, block_rows: int, runner: Runner) -> tuple[Any, Any]:
-    pieces, facts, batches, count = [], [], [], 0
+    pieces, facts, count = [], [], 0
+    batches: list[tuple[Matrix, Array, Any]] = []
 
     def store() -> None:
         parcel = _joined(batches)
@@ -203,7 +204,7 @@ def _facts(piece: Parcel) -> tuple[int, list[str]]:
     return len(y), notes
 
 
-def _arrays(pieces: list[tuple[Any, int]], design: Design) -> tuple[da.Array, da.Array]:
+def _arrays(pieces: list[tuple[Any, int]], design: Design) -> tuple[Any, Any]:
     example, lengths = design.matrix(slice(1)), tuple(count for _, count in pieces)
     steps, X, y = (
         Parcel(Features((), design.features.steps)),

@@ -125,6 +125,11 @@ def _train(parser: argparse.ArgumentParser) -> None:
         help="0 is no noise (default: tuned)",
     )
     add("--jobs", type=_COUNT, metavar="N", help="threads (default: one for each core)")
+
+    group = parser.add_argument_group("data larger than memory")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--memory-limit", metavar="SIZE", help="train on this machine within SIZE, such as 4GB")
+    add("--scheduler", metavar="ADDRESS", help="train on the Dask cluster at tcp://HOST:PORT")
     _reading(parser)
 
 

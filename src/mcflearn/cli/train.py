@@ -2,12 +2,14 @@
 
 import json
 from argparse import Namespace
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 import mcflearn
+from mcflearn._dask.cluster import place
 from mcflearn._files import InputError, Table
 from mcflearn._files.errors import counted, listed, shown
 from mcflearn._files.table import name_key
@@ -18,38 +20,61 @@ from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
 
 
 def run(arguments: Namespace) -> None:
-    examples, unlabelled = read(arguments)
-    model = fit(examples, unlabelled, arguments)
+    in_parts = arguments.scheduler is not None or arguments.memory_limit is not None
+    with place(arguments.scheduler, arguments.memory_limit) if in_parts else nullcontext():
+        examples, survey = read(arguments, in_parts)
+        n_rows = len(examples.y) if survey is None else survey.n_rows
+        model = build(examples, arguments)
+        unlabelled = read_unlabelled(examples, arguments, in_parts)
+        announce = (lambda _: None) if arguments.quiet else say
+        announce(f"Tuning on {counted(n_rows, 'row')}...")
+        fit(model, examples, survey, unlabelled, announce)
     mcflearn.save(model, arguments.output)
-    report(model, examples, arguments)
+    report(model, examples, n_rows, arguments)
 
 
-def read(arguments: Namespace) -> tuple[Examples, Table | None]:
+def read(arguments: Namespace, in_parts: bool) -> tuple[Examples, Any]:
+    """All the examples; or a sample of them, with a survey of the files."""
     source = source_of(arguments.files, arguments, expected=(arguments.target or "label",))
     check_output(arguments.output, source.paths)
-    table = source.read()
-    describe(source, arguments.quiet)
-    examples = read_examples(table, arguments.target, arguments.task, _role_overrides(arguments))
+    wanted, survey = (arguments.target, arguments.task, _role_overrides(arguments)), None
+    if in_parts:
+        from mcflearn._dask.sampling import survey_files
+
+        survey = survey_files(source, *wanted)
+        describe(source, arguments.quiet)
+        examples = survey.examples
+    else:
+        table = source.read()
+        describe(source, arguments.quiet)
+        examples = read_examples(table, *wanted)
     if not arguments.quiet:
-        _describe_examples(examples)
+        _describe_examples(examples, survey)
     for note in examples.notes:
         warn(note)
+    return examples, survey
+
+
+def read_unlabelled(examples: Examples, arguments: Namespace, in_parts: bool) -> Table | None:
     if not arguments.unlabelled:
-        return examples, None
+        return None
     columns = examples.roles.of(*FEATURE_ROLES)
     text = columns[0] if len(columns) == 1 and examples.roles.of("text") else None
     source = source_of(arguments.unlabelled, arguments, expected=tuple(columns), text_column=text)
     check_output(arguments.output, source.paths)
-    unlabelled = source.read()
+    if in_parts:
+        from mcflearn._dask.sampling import joined_sample, scan
+
+        unlabelled = joined_sample(scan(source, examples.target))
+    else:
+        unlabelled = source.read()
     describe(source, arguments.quiet)
     if not len(unlabelled):
         raise InputError(f"{unlabelled.name} has no rows.")
-    return examples, unlabelled
+    return unlabelled
 
 
-def fit(examples: Examples, unlabelled: Table | None, arguments: Namespace) -> Any:
-    from mcflearn._kernels.compiling import on_first_compile
-
+def build(examples: Examples, arguments: Namespace) -> Any:
     parameters = {
         "roles": _role_overrides(arguments) or None,
         "noise": arguments.noise,
@@ -72,18 +97,29 @@ def fit(examples: Examples, unlabelled: Table | None, arguments: Namespace) -> A
         )
     else:
         model = mcflearn.TableRegressor(**parameters)
-    announce = (lambda _: None) if arguments.quiet else say
-    announce(f"Tuning on {counted(len(examples.y), 'row')}...")
+    return model
+
+
+def fit(
+    model: Any, examples: Examples, survey: Any, unlabelled: Table | None, announce: Any
+) -> None:
+    from mcflearn._kernels.compiling import on_first_compile
+
     with on_first_compile(lambda: announce("Compiling for this machine (first use only)...")):
-        return model.fit_examples(examples, unlabelled)
+        if survey is None:
+            model.fit_examples(examples, unlabelled)
+        else:
+            from mcflearn._dask.tables import fit_survey
+
+            fit_survey(model, survey, unlabelled)
 
 
-def report(model: Any, examples: Examples, arguments: Namespace) -> None:
+def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) -> None:
     held_out, chosen, is_class = model.held_out_, model.best_params_, examples.task == "class"
     used = model.predictor_.features.columns
     unused = [name for name in examples.roles.of(*FEATURE_ROLES) if name not in used]
     if arguments.json:
-        head = {"model": arguments.output, "task": examples.task, "rows": len(examples.y)}
+        head = {"model": arguments.output, "task": examples.task, "rows": n_rows}
         rest = {"held_out": asdict(held_out), "chosen": chosen, "roles": model.roles_}
         print(json.dumps(head | rest | {"unused_columns": unused}, indent=2, default=float))
         return
@@ -122,14 +158,18 @@ def _role_overrides(arguments: Namespace) -> dict[str, str]:
     return roles
 
 
-def _describe_examples(examples: Examples) -> None:
+def _describe_examples(examples: Examples, survey: Any) -> None:
     y = examples.y
     if examples.task == "class":
         labels, counts = np.unique(y, return_counts=True)
+        if survey is not None:
+            labels, counts = map(np.array, zip(*survey.class_counts.items(), strict=True))
         commonest = listed(labels[np.argsort(-counts, kind="stable")].tolist())
         holds = f"{len(labels):,} class{'' if len(labels) == 1 else 'es'} ({commonest})"
     else:
         holds = f"a number from {figure(y.min(), False)} to {figure(y.max(), False)}"
+    if survey is not None and len(y) < survey.n_rows:
+        say(f"  sample: {counted(len(y), 'row')}, for the roles, ranges and vocabulary")
     say(f"  target: {shown(examples.target)}, {holds}")
     for line in str(examples.roles).splitlines():
         say(f"  {line}")

@@ -28,7 +28,8 @@ class Learned:
 
 def tune(X: Matrix, y: Array, loss: str | None, features: Features, settings: Settings) -> Learned:
     """``loss`` is the one to use unless the settings fix another, or None for regression."""
-    test = settings.test_corruption(dense=isinstance(X, np.ndarray))
+    # A Dask array has an empty example of its chunks.
+    test = settings.test_corruption(dense=isinstance(getattr(X, "_meta", X), np.ndarray))
     noise, level = settings.noise, settings.noise_level
     if noise == "auto" and test is not None:
         noise = "centered_blankout" if test[0] == "missing" else test[0]
@@ -57,13 +58,14 @@ def tune(X: Matrix, y: Array, loss: str | None, features: Features, settings: Se
         params = {name: v for name, v in results["params"][best].items() if name != "loss"}
         model = plain.set_params(**params).fit(X, y)
     errors, clean = results["mean_test_error"], _best_at(results, 0)
+    n_held_out = len(y) * int(results["n_folds"].max()) // DEFAULT_FOLDS
     return Learned(
         replace(predictor_of(model), features=features),
         results["params"][best]
         | {"noise": model.noise_ if isinstance(model.noise_, str) else noise},
         results,
         float(errors[best]),
-        len(y) * int(results["n_folds"].max()) // DEFAULT_FOLDS,
+        getattr(search, "traffic_", {}).get("held_out_rows", n_held_out),
         lambda: None if clean is None else float(errors[clean]),
     )
 
