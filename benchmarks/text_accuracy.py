@@ -7,12 +7,12 @@ several times as long; otherwise their recorded errors are shown.
 import argparse
 
 import numpy as np
-from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import datasets, text_peers
+from benchmarks.measures import calibration_error, geometric_mean, print_table
 from mcflearn import TextClassifier
 
 BASELINES = ("Logistic on counts", "Logistic on NB ratios", "Word SVM", "Word and character SVM")
@@ -48,31 +48,20 @@ def recomputed(train: tuple, test: tuple, n_jobs: int) -> list[float]:
 
 
 def calibration(model, X, y) -> list[str]:
-    """Log loss, and the expected calibration error of the second class's probability."""
-    probability, truth = model.predict_proba(X)[:, 1], y == model.classes_[1]
-    bins = np.minimum(probability * 10, 9).astype(int)
-    gap = np.abs(np.bincount(bins, probability - truth)).sum() / len(y)
-    return [f"{log_loss(truth, probability):.3f}", f"{gap:.3f}"]
+    """Log loss and expected calibration error."""
+    probabilities, truth = model.predict_proba(X), np.searchsorted(model.classes_, y)
+    measures = log_loss(truth, probabilities), calibration_error(probabilities, truth)
+    return [f"{measure:.3f}" for measure in measures]
 
 
 def logistic_calibration(vocabulary, train: tuple, test: tuple, n_jobs: int) -> list[str]:
     search = GridSearchCV(
         LogisticRegression(solver="liblinear"),
-        {"C": [3, 10, 30, 100, 300]},
+        {"C": [3, 10, 30, 100, 300, 1000]},
         scoring="neg_log_loss",
         n_jobs=n_jobs,
     ).fit(vocabulary.transform(train[0]), train[1])
     return calibration(search, vocabulary.transform(test[0]), test[1])
-
-
-def print_row(*cells) -> None:
-    shown = [c if isinstance(c, str) else "" if np.isnan(c) else f"{c:.2f}" for c in cells]
-    print("|", " | ".join(shown), "|", flush=True)
-
-
-def print_header(*names: str) -> None:
-    print_row(*names)
-    print("|---" * len(names) + "|")
 
 
 def main() -> None:
@@ -82,30 +71,33 @@ def main() -> None:
     parser.add_argument("--n-jobs", type=int, default=-1)
     options = parser.parse_args()
 
-    print_header("Set", *BASELINES, "Noise off", "TextClassifier", "Level chosen")
     ratios, calibrations = [], []
-    for name in options.sets:
+
+    def measure(name: str) -> list[str]:
         train, test = datasets.texts(name), datasets.texts(name, "test")
         peers = recomputed(train, test, options.n_jobs) if options.recompute else RECORDED[name]
         quiet = error(TextClassifier(noise_level=0, n_jobs=options.n_jobs).fit(*train), test)
         model = TextClassifier(n_jobs=options.n_jobs).fit(*train)
         ours = error(model, test)
-        print_row(name, *peers, quiet, ours, f"{model.noise_level_:g}")
         ratios.append(ours / np.array([peers[2], np.nanmin(peers), quiet]))
         if name in datasets.AMAZON:
             theirs = logistic_calibration(model.vocabulary_, train, test, options.n_jobs)
             calibrations.append([name, *calibration(model, *test), *theirs])
+        errors = ["" if np.isnan(value) else f"{value:.2f}" for value in (*peers, quiet, ours)]
+        return [name, *errors, f"{model.noise_level_:g}"]
 
-    print()
-    print_header("TextClassifier's error over that of", "Geometric mean", "Worst set")
+    header = ["Set", *BASELINES, "Noise off", "TextClassifier", "Level chosen"]
+    print_table(header, map(measure, options.sets))
     rivals = ("the word SVM", "each set's best baseline", "the same pipeline with the noise off")
-    for rival, column in zip(rivals, np.transpose(ratios), strict=True):
-        print_row(rival, f"{gmean(column):.3f}", f"{column.max():.3f}")
+    print_table(
+        ["TextClassifier's error over that of", "Geometric mean", "Worst set"],
+        [
+            [rival, f"{geometric_mean(column):.3f}", f"{column.max():.3f}"]
+            for rival, column in zip(rivals, np.transpose(ratios), strict=True)
+        ],
+    )
     if calibrations:
-        print()
-        print_header("Set", "Log loss", "ECE", "Logistic: log loss", "Logistic: ECE")
-        for row in calibrations:
-            print_row(*row)
+        print_table(["Set", "Log loss", "ECE", "Logistic: log loss", "Logistic: ECE"], calibrations)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ import re
 import resource
 import sys
 import tempfile
-import time
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -23,13 +23,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks import datasets, text_peers
-from benchmarks.text_accuracy import error, print_header, print_row
+from benchmarks.measures import best_time, duration, print_table
+from benchmarks.text_accuracy import error
 from mcflearn import TextClassifier
 
 PREDICTION_SETS = ("amazon-books", "rt-s", "dmoz-sports")
 SINGLE_TEXTS = 200
-# Shorter jobs run three times, and the best counts.
-LONG_SECONDS = 5
+seconds = partial(best_time, budget=4, most=3)
 
 
 class FastText:
@@ -59,24 +59,16 @@ class FastText:
         return " ".join(re.findall(datasets.TOKEN_PATTERN, text.lower()))
 
 
-def seconds(job) -> float:
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < LONG_SECONDS:
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def grid_search():
     return text_peers.tuned_svm(text_peers.WORDS, text_peers.CHARACTERS)
 
 
-def compare_fits(name: str) -> None:
+def compare_fits(name: str) -> list[str]:
     train, test = datasets.texts(name), datasets.texts(name, "test")
     ours, fast = TextClassifier(), FastText()
     times = [seconds(partial(model.fit, *train)) for model in (ours, grid_search(), fast)]
-    print_row(name, *times[:2], times[0] / times[1], times[2], error(ours, test), error(fast, test))
+    errors = [f"{error(model, test):.2f}%" for model in (ours, fast)]
+    return [name, *map(duration, times), f"{times[0] / times[1]:.2f}", *errors]
 
 
 def same_ngrams(model: TextClassifier):
@@ -96,14 +88,14 @@ def one_at_a_time(model, texts: list[str]) -> None:
         model.predict([text])
 
 
-def compare_predictions(name: str) -> None:
+def compare_predictions(name: str) -> Iterator[list[str]]:
     train, (texts, _) = datasets.texts(name), datasets.texts(name, "test")
     ours = TextClassifier().fit(*train)
     models = ours, same_ngrams(ours).fit(*train)
-    whole = [1000 * seconds(partial(model.predict, texts)) for model in models]
-    single = [1000 * seconds(partial(one_at_a_time, m, texts)) / SINGLE_TEXTS for m in models]
+    whole = [seconds(partial(model.predict, texts)) for model in models]
+    single = [seconds(partial(one_at_a_time, m, texts)) / SINGLE_TEXTS for m in models]
     for job, (mine, theirs) in ((f"{len(texts):,} texts", whole), ("one text", single)):
-        print_row(name, job, mine, theirs, mine / theirs)
+        yield [name, job, duration(mine), duration(theirs), f"{mine / theirs:.2f}"]
 
 
 def peak_gigabytes(name: str) -> float:
@@ -124,16 +116,13 @@ def main() -> None:
     warnings.filterwarnings("ignore", "The least populated class")
     for model in (TextClassifier(), grid_search()):
         model.fit(*datasets.texts("cr"))
-    print_header(
-        "Set", "TextClassifier, s", "scikit-learn, s", "Ratio", "fastText, s",
-        "TextClassifier, % error", "fastText, % error",
-    )  # fmt: skip
-    for name in sets:
-        compare_fits(name)
-    print()
-    print_header("Set", "Predicting", "TextClassifier, ms", "scikit-learn, ms", "Ratio")
-    for name in [name for name in sets if name in PREDICTION_SETS] or sets[:1]:
-        compare_predictions(name)
+    times = ["TextClassifier", "scikit-learn", "fastText", "Share of scikit-learn's"]
+    print_table(["Fitting", *times, "Our error", "fastText's error"], map(compare_fits, sets))
+    chosen = [name for name in sets if name in PREDICTION_SETS] or sets[:1]
+    print_table(
+        ["Predicting", "Batch", "TextClassifier", "scikit-learn", "Share"],
+        (row for name in chosen for row in compare_predictions(name)),
+    )
 
 
 if __name__ == "__main__":
