@@ -21,7 +21,7 @@ def measure(options):
         data = reviews(name, quick)
         folds = folds_of(data, 5, 1 if quick else None)
         levels = (0, 0.7) if quick else LEVELS
-        yield from level_curves.measure_curves(name, data, folds, levels, 1 if quick else 2, 16.0)
+        yield from level_curves.measure_curves(name, data, folds, levels, 16.0, 1 if quick else 2)
 
 
 def main(argv=None):

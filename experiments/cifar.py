@@ -6,20 +6,13 @@ from experiments.tuning import LOSSES, Split, classifier, folds_of, sweep
 
 LEVELS = (0, 0.3, 0.5, 0.7, 0.8, 0.9)
 FIRST_ALPHA = 1024.0
-# Beside the published table: each design's loss, options, and the noises to try.
+NOISES = (("blankout", 0.4), ("poisson", 2.0), ("thinning", 0.5))
+# Beside the published table: each design's loss and options, to be tried under those noises.
 DESIGNS = {
-    "logistic, Jensen, multinomial": ("logistic", {}, [("poisson", 2.0), ("thinning", 0.7)]),
-    "logistic, Jensen, one-vs-rest": (
-        "logistic",
-        {"multi_class": "ovr"},
-        [("poisson", 1.0), ("blankout", 0.7)],
-    ),
-    "logistic, Gaussian, multinomial": (
-        "logistic",
-        {"approximation": "gaussian"},
-        [("poisson", 2.0), ("poisson", 4.0), ("blankout", 0.7)],
-    ),
-    "squared hinge": ("squared_hinge", {}, [("poisson", 2.0), ("blankout", 0.7)]),
+    "logistic, Jensen, multinomial": ("logistic", {}),
+    "logistic, Jensen, one-vs-rest": ("logistic", {"multi_class": "ovr"}),
+    "logistic, Gaussian, multinomial": ("logistic", {"approximation": "gaussian"}),
+    "squared hinge": ("squared_hinge", {}),
 }
 
 
@@ -28,23 +21,23 @@ def measure(options):
     data = Split(*cifar_data.counts(options.cache, *((32, 500) if quick else ())))
     folds = folds_of(data, 5, 1)
     levels = (0, 0.5) if quick else LEVELS
-    for record in level_curves.measure_curves("CIFAR-10", data, folds, levels, 1, FIRST_ALPHA):
+    for record in level_curves.measure_curves(
+        "CIFAR-10", data, folds, levels, FIRST_ALPHA, with_deletion=False
+    ):
         yield {"design": None} | record
-    for design, (loss, settings, noises) in DESIGNS.items():
+    for design, (loss, settings) in DESIGNS.items():
         model = classifier(loss, "blankout", 0, FIRST_ALPHA / 16, **settings)
-        for record in sweep(model, noises[:1] if quick else noises, data, folds):
+        for record in sweep(model, NOISES[:1] if quick else NOISES, data, folds):
             yield {"design": design} | record
 
 
 def tabulate(records):
     published = where(records, design=None)
-    clean, poisson, blankout = zip(
-        *(level_curves.summary(where(published, loss=loss)) for loss in LOSSES), strict=True
-    )
+    by_loss = [where(published, loss=loss) for loss in LOSSES]
     cells = [
-        ["no noise", *(record["error"] for record in clean)],
-        ["Poisson", *(record["error"] for record in poisson)],
-        ["blankout", *(f"{record['error']:.1f} (q = {record['level']:g})" for record in blankout)],
+        ["no noise", *(level_curves.clean(own)["error"] for own in by_loss)],
+        ["Poisson", *(level_curves.cell(own, "poisson") for own in by_loss)],
+        ["blankout (q)", *(level_curves.cell(own, "blankout") for own in by_loss)],
     ]
     best = {f"best cell above: {chosen(published)['loss']}": chosen(published)} | {
         design: chosen(where(records, design=design)) for design in distinct(records, "design")[1:]

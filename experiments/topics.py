@@ -14,10 +14,10 @@ def measure(options):
     }
     for name, data in sets.items():
         if options.quick:
-            data = sample_of(data, 400, 300)
+            data = sample_of(data, 300, 200)
         folds = folds_of(data, 5, 1 if options.quick else 2)
         levels = (0, 0.5) if options.quick else LEVELS
-        yield from level_curves.measure_curves(name, data, folds, levels, 1, 4.0)
+        yield from level_curves.measure_curves(name, data, folds, levels, 4.0)
 
 
 def main(argv=None):

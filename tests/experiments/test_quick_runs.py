@@ -30,14 +30,14 @@ def run(tmp_path, capsys):
 def test_poisson_noise_helps_on_reviews(run):
     records = run("amazon")
     for loss in tuning.LOSSES:
-        clean, _, poisson = where(records, loss=loss)
+        clean, _, poisson, _ = where(records, loss=loss)
         assert poisson["error"] < clean["error"] < 25
 
 
 @pytest.mark.usefixtures("datasets")
 def test_topics(run):
     records = run("topics")
-    assert len(records) == 2 * 3 * 3
+    assert len(records) == 2 * 3 * 4
     assert max(record["error"] for record in where(records, data="reuters65")) < 45
 
 
