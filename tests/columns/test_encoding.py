@@ -64,23 +64,24 @@ def test_dates(cells):
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_a_later_batch_spelled_another_way(sparse):
+def test_a_later_batch_spelled_another_way(sparse, monkeypatch):
+    if sparse:
+        monkeypatch.setattr("mcflearn._columns.encoding._MOST_DENSE_LEVELS", 0)
     encoding = fitted({"town": ["Oslo", "Rome"], "price": [0.5, 4.5], "paid": ["yes", "no"]})
     assert encoding.feature_names == ["price", "paid", "town=oslo", "town=rome"]
-    assert encoding.columns_of("category") == [2, 3]
     batch = {
         "PAID": ["TRUE", "", "0"],
         "extra": [1, 2, 3],
         "Price ": ["6,5", "soon", ""],
         "town": [" ROME", "Bern", ""],
     }
-    matrix, known, notes = encoding.transform(as_table(batch), sparse=sparse)
+    matrix, known, notes = encoding.transform(as_table(batch))
     expected = [[2, 1, 0, 1], [NAN, NAN, 0, 0], [NAN, -1, 0, 0]]
     assert_allclose(matrix.toarray() if sparse else matrix, expected)
     assert known.tolist() == [True, False, True]
     assert "row 1: 'soon' in column 'price'" in notes[0]
     empty = as_table(batch).take(np.zeros(3, bool))
-    assert encoding.transform(empty, sparse=sparse).matrix.shape == (0, 4)
+    assert encoding.transform(empty).matrix.shape == (0, 4)
 
 
 def test_an_absent_column_is_refused_unless_the_format_omits_empty_ones():

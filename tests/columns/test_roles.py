@@ -30,6 +30,11 @@ N = range(60)
         ("x", [f"{i:06}" for i in N], "id"),
         ("x", [f"AB-{i}" for i in N], "id"),
         ("x", list(N), "id"),
+        ("x", [i + 1 for i in N if i != 3], "id"),
+        ("", np.random.default_rng(0).permutation(1000)[:250], "id"),
+        ("year", [1950 + i for i in N], "number"),
+        ("dose", [2 * i for i in N], "number"),
+        ("hour", [f"{i % 24:02}" for i in N], "number"),
         ("Order No.", [i * i for i in N], "id"),
         ("x", ["a", "A "], "constant"),
         ("x", ["", "n/a"], "empty"),
@@ -38,7 +43,7 @@ N = range(60)
 )
 def test_roles(name, cells, role):
     table = as_table({name: cells, "other": np.arange(len(cells)) / 3})
-    assert find_roles(table).columns[name] == role
+    assert find_roles(table).columns[name or "column1"] == role
 
 
 def test_a_lone_column_of_addresses_is_text():
@@ -61,6 +66,7 @@ def test_overrides():
         ("y", [1, 2, 3] * 4, "class"),
         ("y", ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"] * 4, "class"),
         ("label", list(range(65)) * 3, "class"),
+        ("department", [f"{i:02}" for i in range(25)] * 3, "class"),
         ("age", list(range(18, 83)) * 3, "number"),
         ("label", [i * i for i in N], "number"),
         ("y", ["1,5", "2,25", "$3"], "number"),
@@ -74,6 +80,7 @@ def test_task(name, cells, task):
     ("cells", "labels"),
     [
         (["007", " 07", "none", "n/a", ""], ["007", "07", "none"]),
+        (["01", "1", "02"], ["01", "1", "02"]),
         (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
         (["yes", "NA", "no"], ["yes", "no"]),
         (["+1", "+1", "1.0", "-1"], ["+1", "+1", "+1", "-1"]),
@@ -88,8 +95,9 @@ def test_classes(cells, labels):
 
 
 def test_labels_take_a_models_spelling():
-    table = as_table({"label": ["1.0", "POS", "new"]})
-    assert read_target(table, None, "class", ["1", "pos"]).values.tolist() == ["1", "pos", "new"]
+    table = as_table({"label": ["1.0", "POS", "7", "new"]})
+    target = read_target(table, None, "class", ["1", "pos", "007"])
+    assert target.values.tolist() == ["1", "pos", "007", "new"]
 
 
 def test_a_row_of_totals_is_left_out():
@@ -102,6 +110,8 @@ def test_a_row_of_totals_is_left_out():
     ("columns", "message"),
     [
         ({"y": [1]}, "--target"),
+        ({**{f"x{i}": [1] for i in N}, "Lable": [1]}, "Did you mean 'Lable'"),
+        ({"label": [f"{i:06}" for i in N]}, "like an id"),
         ({"label": ["", ""]}, "is empty"),
         ({"label": [*(i / 3 for i in N), "soon"]}, "row 60: 'soon' .*--task class"),
         ({"label": [f"c{i}" for i in range(10_001)]}, "limit"),

@@ -91,3 +91,15 @@ def test_steps_before_the_weights_agree(run, kind):
 def test_other_input_is_refused(kind, tmp_path):
     with pytest.raises(ValueError, match="covers models on numeric input"):
         mcflearn.export_onnx(mcflearn.load(FIXTURES / "format1" / f"{kind}.mcf"), tmp_path / "m")
+
+
+def test_outliers_are_empty_there_too(run):
+    X, y = load_wine(return_X_y=True)
+    X = X[:, [0, 6]]
+    X[0], X[1] = 1e9, -999
+    columns = {"a": X[:, 0], "b": X[:, 1]}
+    with pytest.warns(UserWarning, match="far from the others"):
+        model = TableClassifier(estimate_error=False, n_jobs=1).fit(columns, y)
+    with pytest.warns(UserWarning, match="far from the others"):
+        expected = model.predict_proba(columns)
+    np.testing.assert_allclose(run(model, X, double=True)[1], expected, atol=1e-6)

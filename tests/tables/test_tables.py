@@ -146,3 +146,76 @@ def test_a_text_column_that_is_nearly_empty_does_not_stop_the_others(first):
 def test_a_noise_for_counts_names_the_negative_column():
     with pytest.raises(ValueError, match="Column 'x' has negative values"):
         TableClassifier(noise="poisson").fit({"n": [3, 5], "x": [-1.5, 2.5]}, ["a", "b"])
+
+
+def line(n_rows=1000):
+    rng = np.random.default_rng(0)
+    x = rng.normal(50, 10, n_rows)
+    return x, rng.normal(3 * x, 5)
+
+
+@pytest.mark.parametrize(("wild", "count"), [(999_999, 1), (1e200, 1), (-999, 150)])
+def test_outliers_do_not_flatten_their_column(wild, count):
+    x, y = line()
+    x[:count] = wild
+    with pytest.warns(UserWarning, match=f"row 0: .* is far from the others .{count} such"):
+        model = TableRegressor(n_jobs=1).fit({"x": x}, y)
+    assert model.predict({"x": [20, 100]}) == pytest.approx([60, 300], rel=0.2)
+    with pytest.warns(UserWarning, match="far from the others"):
+        assert model.predict({"x": [wild]}) == model.predict({"x": [None]})
+
+
+def test_a_long_tail_that_is_real_is_kept():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2, 1000)
+    model = TableRegressor(n_jobs=1).fit({"x": x}, rng.normal(3 * x))
+    assert model.predict({"x": [1e4]}) == pytest.approx([3e4], rel=0.01)
+
+
+def test_a_word_among_numbers_is_reported_in_training():
+    x, y = line()
+    with pytest.warns(UserWarning, match="row 0: 'forty' in column 'x' is not a number"):
+        TableRegressor(n_jobs=1).fit({"x": ["forty", *x[1:]]}, y)
+
+
+def test_one_wild_target_is_named_and_counts_in_full():
+    x, y = line()
+    y[7] = 1e6
+    with pytest.warns(UserWarning, match="row 7: the target 1e.06 is far"):
+        held_out = TableRegressor(n_jobs=1).fit({"x": x}, y).held_out_
+    assert held_out.error == pytest.approx(1e6 / 1000**0.5, rel=0.01)
+
+
+@pytest.mark.parametrize("n_rows", [200, 1000])
+def test_class_weights_apply_to_the_error_and_its_baseline_alike(n_rows):
+    x, y = line(n_rows)[0], np.arange(n_rows) % 10 == 0
+    model = TableClassifier(class_weight="balanced", noise_level=0, n_jobs=1).fit({"x": x}, y)
+    held_out = model.held_out_
+    assert held_out.baseline == pytest.approx(0.5)
+    # With a tenth of the rows holding half of the weight, they count for 0.36 as many.
+    assert (held_out.low, held_out.high) == pytest.approx(
+        share_interval(held_out.error, 0.36 * n_rows)
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [
+        (pd.array([None, 0, 0, 1, 1], "Int64"), "i"),
+        (pl.Series([None, 0, 0, 1, 1]), "i"),
+        ([None, False, False, True, True], "b"),
+    ],
+)
+def test_labels_keep_their_type_beside_gaps(labels, kind):
+    with pytest.warns(UserWarning, match="1 row with no label"):
+        model = TableClassifier(estimate_error=False, n_jobs=1).fit(
+            {"x": [0.5, 1.5, 2.5, 8.5, 9.5], "label": labels}
+        )
+    assert model.classes_.dtype.kind == kind
+    assert model.predict({"x": [0.5, 9.5]}).tolist() == [0, 1]
+
+
+def test_durations_are_numbers_of_days():
+    waits = pd.to_timedelta([36, None], "h")
+    for frame in (pd.DataFrame({"x": waits}), pl.DataFrame({"x": waits.to_numpy()})):
+        assert as_table(frame).strings("x") == ["1.5", ""]

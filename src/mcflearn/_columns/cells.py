@@ -38,7 +38,7 @@ def level_keys(cells: Sequence[str]) -> list[str]:
     return [keys[cell] for cell in cells]
 
 
-def has_leading_zero(cell: str) -> bool:
+def has_leading_zero(cell: str, shortest: int = 2) -> bool:
     """Whether digits are a code, such as a postcode, since no one writes an amount that way."""
     cell = cell.strip()
-    return len(cell) > 2 and cell[0] == "0" and cell.isdigit()
+    return len(cell) >= shortest and cell[0] == "0" and cell.isdigit()

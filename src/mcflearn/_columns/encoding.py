@@ -10,6 +10,7 @@ import numpy as np
 from mcflearn._columns.cells import MISSING_NUMBER, TRUTH, level_keys
 from mcflearn._columns.dates import read_dates
 from mcflearn._columns.numbers import Numbers, describe_strays, read_numbers
+from mcflearn._columns.outliers import fences
 from mcflearn._columns.roles import SCALAR_ROLES, Roles
 from mcflearn._files.errors import counted, printable, shown
 from mcflearn._files.table import Table
@@ -23,7 +24,10 @@ _ANSWERS = TRUTH | {"1": 1.0, "0": 0.0}
 
 @dataclass(frozen=True)
 class Scalar:
-    """A column that becomes one standardised feature, and how training data spelled it."""
+    """A column that becomes one standardised feature, and how training data spelled it.
+
+    A value below ``low`` or above ``high`` is read as empty.
+    """
 
     name: str
     role: str
@@ -32,6 +36,8 @@ class Scalar:
     decimal: str = ""
     unit: str | None = None
     date_order: str = ""
+    low: float = -np.inf
+    high: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -86,28 +92,30 @@ class Encoding:
             start += len(column.levels)
         return groups
 
-    def columns_of(self, kind: str) -> list[int]:
-        """The positions of all "number" or all "category" features, to give each kind a noise."""
-        return [index for group in self.groups if group.kind == kind for index in group.columns]
-
-    def transform(self, table: Table, *, sparse: bool = False) -> Encoded:
-        """Encode a batch, finding columns by name. An absent column is an `InputError`.
-
-        The matrix is float64: CSR with stored NaN if `sparse` or if there are more than 256
-        levels, and otherwise dense.
-        """
-        notes = []
-        numbers = np.empty((len(table), len(self.scalars)))
+    def numbers(self, table: Table) -> tuple[Array, list[str]]:
+        """The standardised scalars, and a note for each column with cells that were not used."""
+        numbers, notes = np.empty((len(table), len(self.scalars))), []
         for index, column in enumerate(self.scalars):
             read = read_scalar(table, column)[0]
             with np.errstate(over="ignore"):
                 values = read.values / column.scale - column.mean / column.scale
-            numbers[:, index] = np.where(np.isinf(values), np.nan, values)
-            if len(strays := np.union1d(read.strays, np.flatnonzero(np.isinf(values)))):
-                kind = "number" if column.role == "code" else column.role
-                described = describe_strays(table, column.name, strays, kind)
-                notes.append(printable(f"{described}; read as empty."))
+            far = np.isinf(values) | (read.values < column.low) | (read.values > column.high)
+            numbers[:, index] = np.where(far, np.nan, values)
+            kind = "number" if column.role == "code" else column.role
+            for described in (
+                describe_strays(table, column.name, read.strays, f"not a {kind} like the others"),
+                describe_strays(table, column.name, np.flatnonzero(far), "far from the others"),
+            ):
+                if described:
+                    notes.append(printable(f"{described}; read as empty."))
+        return numbers, notes
 
+    def transform(self, table: Table) -> Encoded:
+        """Encode a batch, finding columns by name. An absent column is an `InputError`.
+
+        The matrix is float64: CSR with stored NaN if there are more than 256 levels, or else dense.
+        """
+        numbers, notes = self.numbers(table)
         hot = np.empty((len(table), len(self.categories)), np.intp)
         width, numeric = 0, {column.name for column in self.scalars}
         for index, category in enumerate(self.categories):
@@ -122,7 +130,7 @@ class Encoding:
         known = present.sum(axis=1) + np.isfinite(numbers).sum(axis=1) > 0
         cells = np.nonzero(present)[0], hot[present]
 
-        if sparse or width > _MOST_DENSE_LEVELS:
+        if width > _MOST_DENSE_LEVELS:
             from scipy.sparse import csr_matrix, hstack
 
             levels = csr_matrix((np.ones(len(cells[0])), cells), (len(table), width))
@@ -159,10 +167,13 @@ def read_scalar(table: Table, column: Scalar) -> tuple[Numbers, str]:
     return read_numbers(table, column.name, column.decimal, column.unit), ""
 
 
-def _fit_scalar(table: Table, column: Scalar) -> Scalar:
+def _fit_scalar(table: Table, column: Scalar, fenced: bool) -> Scalar:
     read, order = read_scalar(table, column)
     column = replace(column, decimal=read.decimal, unit=read.unit, date_order=order)
-    values = read.values[~np.isnan(read.values)]
+    if fenced:
+        low, high = fences(read.values)
+        column = replace(column, low=low, high=high)
+    values = read.values[(read.values >= column.low) & (read.values <= column.high)]
     if not values.any():
         return column
     size = np.abs(values).max()  # squares of 1e200 would overflow
@@ -177,8 +188,10 @@ def _fit_category(table: Table, name: str) -> Category:
     return Category(name, tuple(sorted(key for key, count in counts.items() if count >= least)))
 
 
-def fit_encoding(table: Table, roles: Roles) -> Encoding:
+def fit_encoding(table: Table, roles: Roles, fenced: bool = False) -> Encoding:
     """Learn means, scales and levels from training rows, or from a sample of them.
+
+    With ``fenced``, outliers are read as empty, so that they do not flatten their column.
 
     Examples
     --------
@@ -190,6 +203,6 @@ def fit_encoding(table: Table, roles: Roles) -> Encoding:
     """
     scalars = [Scalar(name, roles.columns[name]) for name in roles.of(*SCALAR_ROLES)]
     return Encoding(
-        tuple(_fit_scalar(table, column) for column in scalars),
+        tuple(_fit_scalar(table, column, fenced) for column in scalars),
         tuple(_fit_category(table, name) for name in roles.of("category", "code")),
     )

@@ -180,9 +180,12 @@ def read_numbers(table: Table, name: str, decimal: str = "", unit: str | None = 
     return Numbers(values, np.flatnonzero([cell in words for cell in cells]), mark, unit)
 
 
-def describe_strays(table: Table, name: str, strays: Array, kind: str) -> str:
+def describe_strays(table: Table, name: str, strays: Array, fault: str) -> str:
+    """Name the first of these rows and count them; "" if there are none."""
+    if not len(strays):
+        return ""
     first = int(strays[0])
     return (
         f"{table.where(first)}: {shown(table.strings(name)[first])} in column {shown(name)} is "
-        f"not a {kind} like the others ({counted(len(strays), 'such cell')})"
+        f"{fault} ({counted(len(strays), 'such cell')})"
     )

@@ -11,6 +11,7 @@ from mcflearn._columns.dates import DateOrderError, read_date, read_dates
 from mcflearn._columns.numbers import Numbers, read_number, read_numbers
 from mcflearn._files.errors import InputError, listed, printable, shown
 from mcflearn._files.table import Table, name_key
+from mcflearn._types import Array
 
 # A "code" is a few whole numbers, which may be amounts or names, and so is encoded as both.
 SCALAR_ROLES = ("number", "code", "date", "yes/no")
@@ -114,7 +115,8 @@ def _role(table: Table, sample: Table, name: str, notes: list[str]) -> str:
     cells = [cell for cell in sample.strings(name) if keys[cell]]
 
     if 2 * sum(read_number(cell) is not None for cell in values) >= len(values) > 0:
-        if not any(map(has_leading_zero, values)):
+        # Two digits, as in an hour or a month, are still an amount.
+        if not any(has_leading_zero(cell, shortest=3) for cell in values):
             if _few_strays(table, name, numbers := read_numbers(table, name)):
                 return _role_of_numbers(name, numbers)
             notes.append(
@@ -152,10 +154,19 @@ def _role_of_numbers(name: str, numbers: Numbers) -> str:
         return "number"
     if _named_as_id(name):
         return "id" if len(distinct) > 0.8 * len(values) else "category"
-    counts_rows = len(distinct) == len(values) == distinct[-1] + (distinct[0] == 0)
-    if counts_rows and distinct[0] in (0, 1) and (len(values) > _FEW_LEVELS or name == "column1"):
+    if len(distinct) == len(values) and _are_row_numbers(distinct, name):
         return "id"
     return "code" if 3 <= len(distinct) <= min(_MOST_CODES, len(values) // 5) else "number"
+
+
+def _are_row_numbers(distinct: Array, name: str) -> bool:
+    """Whether whole numbers that never repeat count rows, of which some may have been left out."""
+    count, first, last = len(distinct), distinct[0], distinct[-1]
+    if count <= _FEW_LEVELS:
+        return name == "column1" and first in (0, 1) and last == first + count - 1
+    # Amounts packed this closely would repeat in all but one file of 10,000.
+    crowded = last <= min(count**2 / 18, 5 * count)
+    return bool(crowded and 0 <= first <= last / 10 and np.diff(distinct).min() == 1)
 
 
 def _role_of_words(name: str, cells: list[str], levels: int) -> str:

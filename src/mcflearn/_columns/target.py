@@ -84,17 +84,20 @@ def read_target(
     chosen = task or _find_task(table, name)
     if chosen == "number":
         numbers = read_numbers(table, name)
-        if len(numbers.strays):
-            raise InputError(
-                describe_strays(table, name, numbers.strays, "number")
-                + ". Correct it, or use --task class."
-            )
+        if words := describe_strays(table, name, numbers.strays, "not a number"):
+            advice = "or check --target" if task else "or use --task class"
+            raise InputError(f"{words}. Correct it, {advice}.")
         values, labelled = numbers.values, ~np.isnan(numbers.values)
     else:
         values = _read_classes(table, name, classes, notes)
         labelled = values != ""
     if task is None and not labelled.any():
         raise InputError(f"{table.name}: column {shown(name)} is empty. Choose one with --target.")
+    if task is None and chosen == "class" and len(set(values)) == len(values) > _FEW_CLASSES:
+        raise InputError(
+            f"{table.name}: column {shown(name)} has another value in every row, like an id. "
+            "Check --target, or use --task class."
+        )
     if len(gaps := np.flatnonzero(~labelled)):
         notes.append(
             f"{counted(len(gaps), 'row')} with no label left out, from {table.where(gaps[0])}."
@@ -164,7 +167,8 @@ def _read_classes(table: Table, name: str, known: Sequence[str], notes: list[str
         common = usual.setdefault(key.rstrip(".") or key, label)
         same_number = read_number(label) and not any(map(has_leading_zero, (label, common)))
         # A rare spelling is a slip. Frequent ones, like the letters a and A, can be classes.
-        slip = len(label) > 1 and (common in kept or 2 * count <= counts[common])
+        letter = len(label) == 1 and label.isalpha()
+        slip = not letter and (common in kept or 2 * count <= counts[common])
         labels[label] = common if same_number or slip else label
         if label != common:
             verdict = "is read as" if labels[label] == common else "is a class apart from"

@@ -46,6 +46,8 @@ def as_table(frame: Any) -> Table:
 
 
 def _cells(series: Any, dtype: str) -> Cells:
+    if dtype.startswith(("timedelta", "duration")):
+        return np.asarray(series) / np.timedelta64(1, "D")
     if dtype.startswith(("int", "uint", "float")):
         values = np.asarray(series)
         # Integers with gaps come as floats, which would round long ids.

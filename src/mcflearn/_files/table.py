@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
@@ -112,6 +113,8 @@ class Table:
     def where(self, row: int) -> str:
         """The file and line of a row, for a message."""
         origin = self.origins[bisect_right(self.origins, row, key=lambda o: o.start) - 1]
+        if origin.unit == "file" and "file" in self.columns:
+            return str(self.columns["file"][row])
         return f"{origin.name}, {origin.unit} {self.lines[row]}"
 
     @cached_property
@@ -133,9 +136,12 @@ class Table:
     def require(self, name: str, advice: str = "") -> str:
         """As `find`, but an absent column is an error that ends with `advice`."""
         if (found := self.find(name)) is None:
+            # In a wide table, the column that was meant would not be among those listed.
+            alike = get_close_matches(name_key(name), self._names_by_key, 1, 0.75)
+            guess = "".join(f"Did you mean {shown(self._names_by_key[key][0])}? " for key in alike)
             raise InputError(
                 f"{self.name} has no column {shown(name)}; "
-                f"it has {listed(list(self.columns)) or 'none'}. {advice}".strip()
+                f"it has {listed(list(self.columns)) or 'none'}. {guess}{advice}".strip()
             )
         return found
 

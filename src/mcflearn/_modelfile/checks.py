@@ -111,7 +111,7 @@ def _check_block(block: Any) -> None:
             sane = (
                 type(scalar) is Scalar and abs(scalar.mean) < np.inf and 0 < scalar.scale < np.inf
             )
-            _require(sane, "scales")
+            _require(sane and -np.inf <= scalar.low <= scalar.high, "scales")
             _strings((scalar.role, scalar.decimal, scalar.unit or "", scalar.date_order), "columns")
             _require(scalar.decimal in ("", ".", ","), "columns")
         for category in block.encoding.categories:

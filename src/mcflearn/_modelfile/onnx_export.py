@@ -122,6 +122,9 @@ def _inputs(graph: _Graph, features: Features) -> tuple[str, int, list[str]]:
         if dates := [scalar.name for scalar in scalars if scalar.role == "date"]:
             raise _not_numeric(dates[0])
         numbers = graph("Gather", x, [places[scalar.name] for scalar in scalars], axis=1)
+        below = graph("Less", numbers, [float(scalar.low) for scalar in scalars])
+        above = graph("Greater", numbers, [float(scalar.high) for scalar in scalars])
+        numbers = graph("Where", graph("Or", below, above), np.nan, numbers)
         centred = graph("Sub", numbers, [float(scalar.mean) for scalar in scalars])
         parts.append(graph("Div", centred, [float(scalar.scale) for scalar in scalars]))
     for category in filter(lambda category: category.levels, block.encoding.categories):

@@ -23,7 +23,7 @@ def damaged_scores(
         parts = []
         for block, X in zip(blocks, whole, strict=True):
             if share and isinstance(block, TextBlock):
-                texts = [_drop_words(text, share, rng) for text in texts_of(table, block.columns)]
+                texts = [drop_words(text, share, rng) for text in texts_of(table, block.columns)]
                 X = block.vocabulary.transform(texts)
             elif share and isinstance(block, ColumnsBlock):
                 X = _lose_cells(block, X, share, predictor.lost_as_zero, rng)
@@ -36,7 +36,7 @@ def damaged_scores(
         yield predictor.scores(predictor.features.join(parts))
 
 
-def _drop_words(text: str, share: float, rng: np.random.Generator) -> str:
+def drop_words(text: str, share: float, rng: np.random.Generator) -> str:
     from mcflearn._tokens import tokenize
 
     words = text.split()

@@ -35,7 +35,7 @@ class HeldOut:
     baseline: float
 
 
-def share_interval(share: float, n_rows: int) -> tuple[float, float]:
+def share_interval(share: float, n_rows: float) -> tuple[float, float]:
     """Wilson's interval, which stays honest near 0 and on few rows.
 
     Examples

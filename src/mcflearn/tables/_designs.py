@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mcflearn._columns import Roles, fit_encoding
+from mcflearn._columns import Encoding, Roles, fit_encoding
 from mcflearn._columns.encoding import read_scalar
 from mcflearn._estimators.denoiser import MarginalizedDenoiser
 from mcflearn._files import InputError, Table, concatenate
@@ -49,22 +49,28 @@ class Design:
         return self.features.join([part[rows] for part in self.parts])
 
 
-def designs(table: Table, roles: Roles, settings: Settings, extra: Table | None) -> list[Design]:
-    """The likeliest winner comes first. ``extra`` holds unlabelled rows of the target domain."""
+def designs(
+    table: Table, roles: Roles, settings: Settings, extra: Table | None, fenced: bool = False
+) -> list[Design]:
+    """The likeliest winner comes first. ``extra`` holds unlabelled rows of the target domain.
+
+    All designs have the same blocks, unless ``fenced`` adds some that read outliers as empty.
+    """
     if extra is not None:
         for name in roles.of(*FEATURE_ROLES):
             extra.cells(name)
         table = concatenate([table, extra])
-    made = [
-        *_columns(table, roles, settings),
+    others = [
         *_matrix(table),
         *(_images(table, name, settings) for name in roles.of("image")),
         *(_text(table, name, denoised=extra is not None) for name in roles.of("text")),
     ]
-    if not (made := [(block, part) for block, part in made if block.n_features]):
-        raise InputError(f"{table.name} has no feature to learn from: its rows share no value.")
-    plain = Design(Features(tuple(block for block, _ in made)), [part for _, part in made])
-    found = _weighted(plain, settings)
+    found = []
+    for columns in _columns(table, roles, settings, fenced):
+        if not (made := [(block, part) for block, part in (columns, *others) if block.n_features]):
+            raise InputError(f"{table.name} has no feature to learn from: its rows share no value.")
+        plain = Design(Features(tuple(block for block, _ in made)), [part for _, part in made])
+        found += _weighted(plain, settings)
     return found if extra is None else [_denoised(found[0], settings)]
 
 
@@ -103,13 +109,22 @@ def _denoised(design: Design, settings: Settings) -> Design:
     return design.then(denoiser.fit(X).stack_, design.loss)
 
 
-def _columns(table: Table, roles: Roles, settings: Settings) -> list[tuple[Block, Matrix]]:
+def _columns(
+    table: Table, roles: Roles, settings: Settings, fenced: bool
+) -> list[tuple[Block, Matrix]]:
+    """Without outliers if there are any, and then as they stand, since a long tail may be real."""
     if settings.missing_as == "zero":  # a lost code would pass for the code 0
         plain = {name: "number" if role == "code" else role for name, role in roles.columns.items()}
         roles = Roles(plain)
-    encoding = fit_encoding(table, roles)
-    if not encoding.groups:
-        return []
+    encodings = [fit_encoding(table, roles, fenced)]
+    if any(np.isfinite([scalar.low, scalar.high]).any() for scalar in encodings[0].scalars):
+        encodings.append(fit_encoding(table, roles))
+    order = tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
+    blocks = [ColumnsBlock(_for_noise(each, table, settings), order) for each in encodings]
+    return [(block, block.encode(table).matrix) for block in blocks]
+
+
+def _for_noise(encoding: Encoding, table: Table, settings: Settings) -> Encoding:
     scalars = []
     for scalar in encoding.scalars:
         if settings.zero_matters and (scalar.role != "date" or settings.counts_matter):
@@ -121,9 +136,7 @@ def _columns(table: Table, roles: Roles, settings: Settings) -> list[tuple[Block
                 "for counts. Use another noise, or leave the column out."
             )
         scalars.append(scalar)
-    order = tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
-    block = ColumnsBlock(replace(encoding, scalars=tuple(scalars)), order)
-    return [(block, block.encode(table).matrix)]
+    return replace(encoding, scalars=tuple(scalars))
 
 
 def _matrix(table: Table) -> list[tuple[Block, Matrix]]:

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from mcflearn._estimators.inputs import check_labels, check_targets
 from mcflearn._estimators.parameters import check_flag, check_non_negative, store_parameters
 from mcflearn._files import Table, as_table
 from mcflearn._files.errors import InputError, shown
+from mcflearn._predicting.blocks import ColumnsBlock
 from mcflearn._types import Array
 from mcflearn.tables._examples import Examples, label_rows, read_examples
 from mcflearn.tables._held_out import NESTED_BELOW, estimate_error
@@ -53,6 +55,10 @@ class _TableModel(BaseEstimator):
         learner = Learner(examples, settings, unlabelled)
         share = 0.5 if wanted and len(examples.y) < NESTED_BELOW else 1
         learned = learner.learn(np.arange(len(examples.y)), settings.with_time(share))
+        for block in learned.predictor.features.blocks:
+            if isinstance(block, ColumnsBlock):
+                for note in block.encoding.numbers(examples.table)[1]:
+                    warnings.warn(note, stacklevel=3)
         self.held_out_ = estimate_error(learner, learned, settings) if wanted else None
         self.predictor_, self.roles_ = learned.predictor, dict(examples.roles.columns)
         self.best_params_, self.cv_results_ = learned.params, learned.cv_results
@@ -84,11 +90,13 @@ class _TableModel(BaseEstimator):
             raise ValueError(f"roles must be a dict from columns to roles, got {self.roles!r}.")
         if y is None or isinstance(y, str):
             examples = read_examples(table, y, self._task, self.roles)
-            # Labels that came as numbers or booleans go back that way.
-            given = np.asarray(X[list(_keys(X))[list(table.columns).index(examples.target)]])
-            if self._task == "class" and given.dtype.kind in "biuf":
-                given = given[examples.table.lines]
-                return examples if (given % 1).any() else replace(examples, y=given)
+            # Labels that came as numbers or booleans go back that way, whatever marks their gaps.
+            cells = list(X[list(_keys(X))[list(table.columns).index(examples.target)]])
+            given = [cells[row] for row in examples.table.lines]
+            if self._task == "class" and all(
+                isinstance(label, Real | np.bool_) and not label % 1 for label in given
+            ):
+                return replace(examples, y=np.array(given))
             return examples
         if self._task == "class":
             classes, places = check_labels(y, len(table))

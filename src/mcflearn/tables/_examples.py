@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcflearn._columns import Roles, find_leaks, find_roles, read_target
+from mcflearn._columns.outliers import fences
 from mcflearn._columns.roles import SCALAR_ROLES
 from mcflearn._files import InputError, Table
+from mcflearn._files.errors import counted
+from mcflearn._predicting.measures import root_mean_square
 from mcflearn._types import Array
 
 FEATURE_ROLES = ("text", "image", "category", *SCALAR_ROLES)
+_FAR_SPREAD = 3  # how many times outliers must widen the target's spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,4 +54,19 @@ def label_rows(
             "Name one with --text, --number or --category."
         )
     leaks = find_leaks(table, roles, y, task).values()
-    return Examples(table, y, task, target or "label", roles, (*notes, *roles.notes, *leaks))
+    notes = (*notes, *roles.notes, *leaks, *(_describe_far(table, y) if task == "number" else ()))
+    return Examples(table, y, task, target or "label", roles, notes)
+
+
+def _describe_far(table: Table, y: Array) -> list[str]:
+    """A target is never changed, but a few values that would decide the whole fit are named."""
+    low, high = fences(y)
+    far = (y < low) | (y > high)
+    whole, rest = (root_mean_square(values - values.mean()) for values in (y, y[~far]))
+    if whole <= _FAR_SPREAD * rest:
+        return []
+    first = int(far.argmax())
+    return [
+        f"{table.where(first)}: the target {y[first]:g} is far from the others "
+        f"({counted(int(far.sum()), 'such row')}) and will sway the fit. Correct it if it is wrong."
+    ]

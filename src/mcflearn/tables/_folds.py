@@ -1,4 +1,4 @@
-"""The self-tuning estimators' default folds, for labels that have no matrix yet."""
+"""The self-tuning estimators' default folds and row weights, for labels that have no matrix yet."""
 
 from typing import Any
 
@@ -11,6 +11,15 @@ from mcflearn._types import Array
 
 
 def split_rows(y: Array, task: str, random_state: Any) -> list[tuple[Array, Array]]:
+    return folds.split(None, _data(y, task), {}, as_generator(random_state))
+
+
+def weigh_rows(y: Array, task: str, class_weight: Any) -> Array:
+    return _data(y, task, class_weight).weight
+
+
+def _data(y: Array, task: str, class_weight: Any = None) -> Data:
     X = np.zeros((len(y), 1))
-    data = Data.for_classes(X, y, None, None) if task == "class" else Data.for_numbers(X, y, None)
-    return folds.split(None, data, {}, as_generator(random_state))
+    if task == "class":
+        return Data.for_classes(X, y, None, class_weight)
+    return Data.for_numbers(X, y, None)

@@ -13,7 +13,7 @@ from mcflearn._predicting.damage import damaged_scores
 from mcflearn._predicting.measures import HeldOut, rmse_interval, root_mean_square, share_interval
 from mcflearn._progress import progress_bar
 from mcflearn._types import Array
-from mcflearn.tables._folds import split_rows
+from mcflearn.tables._folds import split_rows, weigh_rows
 from mcflearn.tables._learning import Learned, Learner
 from mcflearn.tables._settings import Settings
 
@@ -24,17 +24,28 @@ TAIL_ROWS = 2000
 def estimate_error(learner: Learner, learned: Learned, settings: Settings) -> HeldOut:
     y, is_class = learner.examples.y, learner.examples.task == "class"
     rng = as_generator(settings.random_state)
+    weights = weigh_rows(y, learner.examples.task, settings.class_weight)
+
+    def error_of(guesses: Array) -> float:
+        if is_class:
+            return float(np.average(guesses != y, weights=weights))
+        return root_mean_square(guesses - y)
+
     without_noise: float | None
     if nested := len(y) < NESTED_BELOW:
         guesses, clean = _nested_guesses(learner, settings, rng)
         truth, n_rows = y, len(y)
-        error, without_noise = _error(guesses, y, is_class), _error(clean, y, is_class)
+        error, without_noise = error_of(guesses), error_of(clean)
     else:
         error, n_rows = learned.error, learned.rows
         without_noise = learned.without_noise() if learned.params["noise_level"] else error
     if is_class:
-        low, high = share_interval(error, n_rows)
-        baseline = 1 - np.unique(y, return_counts=True)[1].max() / len(y)
+        shares = weights / weights.sum()
+        # Unequal weights make the rows count for fewer.
+        low, high = share_interval(error, n_rows / (len(y) * float(shares @ shares)))
+        baseline = (
+            1 - np.bincount(np.unique(y, return_inverse=True)[1], weights).max() / weights.sum()
+        )
     else:
         if not nested:
             rows = np.sort(rng.permutation(len(y))[:TAIL_ROWS])
@@ -43,10 +54,6 @@ def estimate_error(learner: Learner, learned: Learned, settings: Settings) -> He
         low, high = rmse_interval(error, guesses - truth, n_rows)
         baseline = root_mean_square(y - y.mean())
     return HeldOut(error, low, high, int(n_rows), nested, without_noise, float(baseline))
-
-
-def _error(guesses: Array, y: Array, is_class: bool) -> float:
-    return float(np.mean(guesses != y)) if is_class else root_mean_square(guesses - y)
 
 
 def _nested_guesses(learner: Learner, settings: Settings, rng: np.random.Generator) -> Array:

@@ -36,7 +36,9 @@ class Learner:
         self._texts = texts if enough and examples.task == "class" and unlabelled is None else ()
         self._designs: list[Design] = []
         if not self._texts or not alone:
-            self._designs = designs(examples.table, examples.roles, settings, unlabelled)
+            self._designs = designs(
+                examples.table, examples.roles, settings, unlabelled, fenced=True
+            )
 
     def learn(self, rows: Array, settings: Settings) -> Learned:
         ways: list[Callable[[Settings], Learned | None]] = [

@@ -57,7 +57,11 @@ def tune(X: Matrix, y: Array, loss: str | None, features: Features, settings: Se
         best = _best_at(results, level)
         params = {name: v for name, v in results["params"][best].items() if name != "loss"}
         model = plain.set_params(**params).fit(X, y)
-    errors, clean = results["mean_test_error"], _best_at(results, 0)
+    # A mean of the folds' roots would hide a large residual that only one fold has.
+    errors = (
+        np.sqrt(np.abs(results["mean_test_score"])) if loss is None else results["mean_test_error"]
+    )
+    clean = _best_at(results, 0)
     n_held_out = len(y) * int(results["n_folds"].max()) // DEFAULT_FOLDS
     return Learned(
         replace(predictor_of(model), features=features),
