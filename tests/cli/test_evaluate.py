@@ -139,3 +139,11 @@ def test_a_word_s_strength_is_its_weight_times_its_spread():
     found = reasons.strongest(predictor_of(model), 8)["good"]
     ratios = [amount / expected[name] for name, amount in found]
     np.testing.assert_allclose(ratios, ratios[0], rtol=0.02)
+
+
+def test_a_row_of_a_folder_is_named_by_its_file(run, fixture_model):
+    for name in ("texts/pos/1.txt", "texts/README"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("good")
+    err = run("evaluate", fixture_model("text_classifier"), "texts").err
+    assert f"no label left out, from {Path('texts/README')}." in err

@@ -124,3 +124,16 @@ def test_numeric_models_saved_from_python(run):
     assert "1 row" in run("evaluate", "unnamed", "b.csv", "--target", "c", "--report", "r").out
     assert "--header-row" in run("predict", "unnamed", "n.csv", status=1).err
     assert len(run("predict", "unnamed", "n.csv", "--header-row", 0).rows) == 1
+
+
+@pytest.mark.parametrize("text", ["id,review\n1,a great film\n2,dull\n", "pos\tgreat\nneg\tdull\n"])
+def test_a_table_without_the_text_column_is_not_read_as_lines(run, fixture_model, text):
+    Path("rows").write_text(text)
+    assert "--text" in run("predict", fixture_model("text_classifier"), "rows", status=1).err
+    lines = run("predict", fixture_model("text_classifier"), "rows", "--format", "lines")
+    assert len(lines.rows) == text.count("\n")
+
+
+def test_sentences_with_a_comma_each_are_lines(run, fixture_model):
+    Path("rows").write_text("good, really\ndull, sadly\n")
+    assert len(run("predict", fixture_model("text_classifier"), "rows").rows) == 2

@@ -28,6 +28,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and /dev")
         ("train a.csv -o nowhere/m", 1, "nowhere/m: No such file"),
         ("train a.csv -o .", 1, "Is a directory"),
         ("train a.csv -o a.csv", 1, "would be overwritten"),
+        ("train a.csv -o same.csv", 1, "looks like a data file"),
+        ("evaluate ORDERS a.csv --report same.csv", 1, "looks like a data file"),
         ("train a.csv -o m --target y", 1, "no column 'y'"),
         ("train a.csv -o m --ignore x", 1, "no column to learn from"),
         ("train a.csv -o m --ignore x --text X", 1, "both --text and --ignore"),
@@ -126,3 +128,10 @@ def test_a_full_disk_is_one_line(orders):
         command = [*COMMAND, "explain", orders[1]]
         result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (result.stderr, result.returncode) == ("mcflearn: No space left on device.\n", 1)
+
+
+@posix
+def test_closed_standard_streams_are_empty_ones(orders):
+    shell = ["sh", "-c", '"$@" <&- >&-', "sh", *COMMAND, "predict", orders[1], "-"]
+    result = subprocess.run(shell, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (1, "mcflearn: standard input is empty.\n")

@@ -57,14 +57,17 @@ def _fits(head: Sequence[Line], options: ReadOptions) -> dict[str, tuple[bool, f
     }
 
 
-def has_expected_header(head: Sequence[Line], options: ReadOptions) -> bool:
-    """Whether lines that could be plain texts are a table with an expected column instead."""
+def is_table(head: Sequence[Line], options: ReadOptions) -> bool:
+    """Whether lines that could be plain texts have an expected column, or even rows of cells."""
     if named_header(_trial(head[:1], _NO_SEPARATOR, '"'), options.expected):
         return True
-    return any(
-        named and even >= 0.9 and (rows > 1 or len(head) == 1)
-        for named, even, rows in _fits(head, options).values()
-    )
+    for mark, (named, even, rows) in _fits(head, options).items():
+        if named and even >= 0.9 and (rows > 1 or len(head) == 1):
+            return True
+        # Prose has a space after its commas, and not the same number in every line.
+        if even == 1 and rows > 1 and re.search(rf"[{mark}]\S", head[0].text):
+            return True
+    return False
 
 
 def _find_separator(head: Sequence[Line], layout: Layout, options: ReadOptions) -> str:

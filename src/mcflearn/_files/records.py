@@ -71,7 +71,7 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, str]]:
 def json_cells(text: str) -> list[tuple[str, str]]:
     record = _JSON.decode(text)
     if not isinstance(record, dict):
-        raise ValueError("another kind of value")
+        raise ValueError("not a list" if isinstance(record, list) else "not a single value")
     return [cell for key, value in record.items() for cell in _flatten(key.strip(), value)]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mcflearn._files import records
-from mcflearn._files.delimited import has_expected_header, read_delimited
+from mcflearn._files.delimited import is_table, read_delimited
 from mcflearn._files.errors import InputError, listed
 from mcflearn._files.folders import is_image, list_files, read_folder
 from mcflearn._files.header import HEAD_ROWS
@@ -144,11 +144,11 @@ def _parts(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = [file for file in list_files(path) if not file.name.startswith("_")]
-    tables = all(file.parent == path and _format_by_name(file) for file in files)
+    tables = all(file.parent == path and format_by_name(file) for file in files)
     return files if files and tables else [path]
 
 
-def _format_by_name(path: Path | None) -> str | None:
+def format_by_name(path: Path | None) -> str | None:
     return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix) if path else None
 
 
@@ -164,7 +164,7 @@ def _format_by_content(head: Sequence[Line], options: ReadOptions) -> str:
     if options.separator or options.header_row is not None:
         return "csv"
     if options.text_column:
-        return "csv" if has_expected_header(head, options) else "lines"
+        return "csv" if is_table(head, options) else "lines"
     data = [text for text in (text.partition("#")[0] for text in texts) if text][:5]
     if any(":" in text for text in data) and all(map(records.SVMLIGHT_ROW.fullmatch, data)):
         return "svmlight"
@@ -183,7 +183,7 @@ def _read(path: Path | None, layout: Layout, options: ReadOptions, size: int) ->
                 f"{layout.name} is an xls or encrypted workbook. Save it as plain xlsx."
             )
         signed = next((kind for s, kind in _SIGNATURES.items() if stream.head.startswith(s)), None)
-        layout.format = options.format or signed or _format_by_name(path) or ""
+        layout.format = options.format or signed or format_by_name(path) or ""
         if layout.format in _BINARY_READERS:
             yield from _BINARY_READERS[layout.format](stream, layout, options, size)
             return

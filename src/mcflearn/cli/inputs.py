@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from mcflearn._files import InputError, ReadOptions, Source, Table, open_source
+from mcflearn._files.source import format_by_name
 from mcflearn._files.writing import check_writable
 from mcflearn._modelfile import predictor_of, read_model
 from mcflearn._predicting.predictor import Predictor
 from mcflearn.cli.terminal import say, warn
 
 _READING = ("format", "encoding", "separator", "header_row", "quote", "decimal", "sheet")
+_NO_TEXT = "Name the text's column with --text, or use --format lines if each line is one text."
 BATCH_ROWS = 10_000
 # Features and scores are dense in places, so a wide model gets fewer rows at a time.
 BATCH_SCORES = 1 << 21
@@ -55,7 +57,10 @@ def source_for(predictor: Predictor, arguments: Namespace, labelled: bool) -> So
 def batches_for(predictor: Predictor, source: Source) -> Iterator[Table]:
     features = predictor.features
     width = max(len(predictor.coef), predictor.coef.shape[1] - features.n_inputs)
-    return source.batches(max(1, min(BATCH_ROWS, BATCH_SCORES // width)))
+    for table in source.batches(max(1, min(BATCH_ROWS, BATCH_SCORES // width))):
+        if features.only_text and not table.optional_columns:
+            table.require(features.only_text, _NO_TEXT)
+        yield table
 
 
 def describe(source: Source, quiet: bool) -> None:
@@ -66,10 +71,12 @@ def describe(source: Source, quiet: bool) -> None:
             warn(str(layout))
 
 
-def check_output(path: str, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse, before any work is done, a path that cannot be written or that is being read."""
+def check_output(path: str, inputs: Iterable[str | Path | None], is_table: bool = False) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that holds data."""
     if path == "-":
         raise InputError("This result cannot go to standard output. Name a file.")
     if os.path.isfile(path) and any(name and os.path.samefile(path, name) for name in inputs):
         raise InputError(f"{path} is one of the inputs, and would be overwritten. Name another.")
+    if not is_table and os.path.isfile(path) and format_by_name(Path(path)):
+        raise InputError(f"{path} looks like a data file, and would be overwritten. Name another.")
     check_writable(path)

@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
     source = source_for(predictor, arguments, labelled=False)
     path = None if arguments.output == "-" else arguments.output
     if path is not None:
-        check_output(path, [arguments.model, *source.paths])
+        check_output(path, [arguments.model, *source.paths], is_table=True)
     batches = batches_for(predictor, source)
     first = next(batches, None)
     ids = [] if first is None else _id_columns(first, predictor, arguments.id)

@@ -28,8 +28,7 @@ def show(*lines: str) -> None:
 
 def say(line: str) -> None:
     """Progress."""
-    if sys.stderr is not None:
-        print(visible(line), file=sys.stderr, flush=True)
+    print(visible(line), file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
@@ -71,4 +70,4 @@ def figure(value: float | None, is_share: bool) -> str:
         return "-"
     if is_share:
         return f"{value:.1%}"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
