@@ -9,7 +9,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks import datasets
+from benchmarks.measures import best_time, duration, print_table
 from mcflearn import TableClassifier, TextClassifier
 
 COMMAND = [sys.executable, "-m", "mcflearn"]
@@ -44,12 +45,7 @@ def run(*words, stdin: str = "") -> str:
 
 def seconds(repeats: int, *words, stdin: str = "") -> float:
     """The shortest wall time of a new process."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        run(*words, stdin=stdin)
-        times.append(time.perf_counter() - began)
-    return min(times)
+    return best_time(lambda: run(*words, stdin=stdin), budget=np.inf, most=repeats)
 
 
 def error_of(model: Path, rows: Path) -> float:
@@ -72,12 +68,12 @@ def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
     sizes = [f"{path.stat().st_size / 1e6:.1f} MB" for path in (ours, theirs)]
     error = error_of(ours, data / "test.tsv.gz")
     return [
-        ("`--help`", f"{seconds(repeats, *COMMAND, '--help'):.2f} s", ""),
-        ("amazon-books: `train`", f"{training:.1f} s", ""),
+        ("`--help`", duration(seconds(repeats, *COMMAND, "--help")), ""),
+        ("amazon-books: `train`", duration(training), ""),
         (
             "amazon-books: cold one-row `predict`",
-            f"{cold:.2f} s",
-            f"{peer:.2f} s, pickled pipeline",
+            duration(cold),
+            f"{duration(peer)}, pickled pipeline",
         ),
         ("amazon-books: model file", sizes[0], f"{sizes[1]}, pickled pipeline"),
         ("amazon-books: test error", f"{error:.2%}", f"{library:.2%}, `TextClassifier`"),
@@ -127,11 +123,11 @@ def main(argv: list[str] | None = None) -> None:
     arguments = parser.parse_args(argv)
     if unknown := set(arguments.cases) - set(cases):
         parser.error(f"unknown case {unknown.pop()!r}")
-    print("| Case | mcflearn | Beside it |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.cases or cases:
-            for row in cases[name](Path(folder), arguments.repeats):
-                print("| " + " | ".join(row) + " |", flush=True)
+        results = (
+            cases[name](Path(folder), arguments.repeats) for name in arguments.cases or cases
+        )
+        print_table(["Case", "mcflearn", "Beside it"], chain.from_iterable(results))
 
 
 if __name__ == "__main__":
