@@ -27,7 +27,7 @@ every_estimator = pytest.mark.parametrize(
         ({"noise": [("poisson", 1, [4])]}, r"columns \[4\], but X has columns 0 to 3"),
         ({"noise": [("poisson", 1, ["age"])]}, "names the column 'age'"),
         ({"noise": [("poisson", 1, [0]), ("gaussian", 1, [0])]}, "column 0 twice"),
-        ({"noise": [("poisson", 1, [0])], "noise_level": 1}, "noise_level must be None"),
+        ({"noise": [("poisson", 1, [0])], "noise_level": 2}, "noise_level must be None"),
         ({"noise": Gaussian(np.eye(3))}, r"covariance has shape \(3, 3\).*\(4, 4\)"),
         ({"noise": Gaussian(-np.eye(4))}, "eigenvalue -1.*positive semi-definite"),
         ({"noise": Gaussian(np.tri(4))}, "symmetric"),

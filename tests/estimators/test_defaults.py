@@ -91,3 +91,56 @@ def test_word_counts_of_real_reviews(datasets):
     for model, limit in ((MCFClassifier(noise_level=0.9), 0.06), (MCFClassifierCV(), 0.04)):
         probabilities = model.fit(X, y).predict_proba(X_test)
         assert calibration_error(probabilities, np.searchsorted(model.classes_, y_test)) < limit
+
+
+def precise_tables():
+    rng = np.random.default_rng(0)
+    twins = rng.normal(size=(500, 10))
+    twins[:, 1] = twins[:, 0] + 0.05 * twins[:, 1]
+    yield twins, twins[:, 0] - twins[:, 1]
+    for X in (
+        rng.poisson(0.5, (100, 50)),
+        np.eye(20)[rng.integers(20, size=(300, 8))].reshape(300, -1),
+    ):
+        yield X, X @ rng.normal(size=X.shape[1])
+
+
+@pytest.mark.parametrize("data", list(precise_tables()), ids=["difference", "counts", "one-hot"])
+def test_precise_tables_are_not_blurred(data):
+    X, y = data
+    ours, theirs = (cross_val_score(m, X, y, cv=FOLDS).mean() for m in (MCFRegressor(), Ridge()))
+    assert ours > theirs - 0.02
+
+
+def test_precise_classes_are_not_blurred():
+    rng = np.random.default_rng(0)
+    twins, difference = next(precise_tables())
+    tallies = rng.poisson(0.5, (2000, 50))
+    for X, y in (twins, difference), (tallies, tallies @ rng.normal(size=50)):
+        models = MCFClassifier(), LogisticRegression()
+        ours, theirs = (cross_val_score(m, X, y > np.median(y), cv=FOLDS).mean() for m in models)
+        assert ours > theirs - 0.01
+
+
+def test_faint_features_still_get_weights():
+    X = np.random.default_rng(0).normal(size=(1000, 5)) / 1000
+    y = X[:, 0] > np.median(X[:, 0])
+    expected = LogisticRegression(tol=1e-12).fit(X, y).coef_
+    assert_allclose(MCFClassifier().fit(X, y).coef_, expected, atol=0.02)
+
+
+@pytest.mark.parametrize("estimator", [MCFClassifier, MCFClassifierCV])
+@pytest.mark.parametrize("intercept", [-3, -5, -7])
+def test_rare_class_keeps_its_rate(estimator, intercept):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 5))
+    y = rng.random(len(X)) < expit(X @ [0.8, 0.5, 0, 0, 0.3] + intercept)
+    assert estimator().fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.2)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category"])
+def test_labels_keep_their_type(dtype):
+    y = pd.Series([0, 1]).astype(dtype)
+    assert MCFClassifier().fit([[0], [1]], y).classes_.dtype.kind == (
+        "b" if dtype == "boolean" else "i"
+    )

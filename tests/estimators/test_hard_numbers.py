@@ -84,9 +84,11 @@ def test_vanishing_values_without_a_penalty_are_refused():
     X, y = counts()
     with pytest.raises(ValueError, match="Column 1 of X has only values below 1e-60"):
         MCFClassifier(alpha=0).fit(X * [1, 1e-200, 1, 1], y)
+    with pytest.raises(ValueError, match="y has only values below 1e-60"):
+        MCFRegressorCV().fit(X, y * 1e-200)
 
 
-@pytest.mark.parametrize("size", [1e-200, 1e-30, 1e50])
+@pytest.mark.parametrize("size", [1e-50, 1e50])
 def test_targets_of_any_size(size):
     X, y = counts()
     assert_allclose(MCFRegressor().fit(X, y * size).coef_ / size, MCFRegressor().fit(X, y).coef_)
@@ -228,3 +230,25 @@ def test_blankout_without_a_penalty_ignores_column_scale(loss, exponents):
         MCFClassifier(noise="blankout", alpha=0, tol=1e-10, **chosen).fit(Z, y) for Z in (X, scaled)
     )
     assert_allclose(a.predict_proba(X), b.predict_proba(scaled), atol=1e-6)
+
+
+@pytest.mark.parametrize("filler", [0, np.nan])
+def test_rows_of_mostly_stored_nothing(filler):
+    X, y = counts(n_features=2000)
+    stored = sparse.csr_matrix(X)
+    stored.data[stored.indices >= 5] = filler
+    a, b = (MCFClassifier(noise="blankout", tol=1e-10).fit(Z, y) for Z in (X[:, :5], stored))
+    assert_allclose(b.coef_[:, :5], a.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("loss", ["exponential", "squared_hinge", "logistic"])
+@pytest.mark.parametrize("alpha", [1, 1e-5])
+def test_nearly_separable_correlated_columns_reach_the_default_gap(loss, alpha):
+    rng = np.random.default_rng(0)
+    X = 0.03 * rng.normal(size=(300, 80)) + rng.normal(size=(300, 3)) @ rng.normal(size=(3, 80))
+    y = X @ rng.normal(size=80) > 0
+    shared = {"loss": loss, "noise": "gaussian", "noise_level": 0.01, "alpha": alpha}
+    problem = Problem(MCFClassifier(**shared), X, y)
+    fits = (MCFClassifier(tol=tol, **shared).fit(X, y) for tol in (1e-3, 1e-10))
+    default, best = (problem.value(model.coef_, model.intercept_) for model in fits)
+    assert default <= best * 1.001

@@ -1,6 +1,7 @@
 """The rule for NaN."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -71,3 +72,19 @@ def test_tuning_for_lost_features_pays(noise):
     assert tuned.predict_proba(test).max(axis=1).mean() == pytest.approx(
         tuned.score(test, y[1::2]), abs=0.05
     )
+
+
+def test_masked_and_nullable_values_are_absent():
+    X, y = counts()
+    holed = corrupt(X, "missing", 0.2, random_state=0)
+    expected = MCFRegressor().fit(holed, y).coef_
+    nullable = pd.DataFrame(holed).astype("Float64")
+    for other in (np.ma.array(X, mask=np.isnan(holed)), nullable, nullable.astype(object)):
+        assert_allclose(MCFRegressor().fit(other, y).coef_, expected)
+
+
+def test_losing_two_terms_that_cancel_leaves_the_rest_alone():
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    X[:, 1] = X[:, 0] + X[:, 1] / 5
+    model = MCFRegressor().fit(X, X @ [3, -3, 1])
+    assert model.predict([[np.nan, np.nan, 2]])[0] == pytest.approx(2, abs=0.1)

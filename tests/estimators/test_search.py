@@ -105,3 +105,47 @@ def test_no_time_still_gives_a_model(capsys):
     assert len(model.cv_results_["params"]) == 1
     assert model.score(X, y) > 0.6
     assert "Tuning" in capsys.readouterr().err
+
+
+def test_routing_with_nothing_to_route():
+    X, y = counts()
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = MCFRegressorCV().fit(X, y)
+    assert_array_equal(routed.coef_, MCFRegressorCV().fit(X, y).coef_)
+
+
+def test_tiny_folds_do_not_leak_their_labels():
+    X, y = np.random.default_rng(0).normal(size=(60, 10)), np.arange(60) % 2
+    model = MCFClassifierCV(
+        None, {"blankout": [0.5]}, [0.01, 100], cv=KFold(60), scoring="neg_log_loss"
+    )
+    assert model.fit(X, y).best_score_ < -0.66
+
+
+@pytest.mark.parametrize("failure", [np.nan, -np.inf])
+def test_failed_scores_rank_last(failure):
+    def scoring(model, X, y):
+        return failure if abs(model.coef_[0]) > 0.5 else -1
+
+    X = np.random.default_rng(0).normal(size=(50, 1))
+    assert (
+        MCFRegressorCV({"gaussian": [0]}, [0.1, 1, 300], scoring=scoring).fit(X, X[:, 0]).alpha_
+        == 300
+    )
+
+
+def test_scorer_without_weights_warns():
+    X, y = counts()
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        MCFRegressorCV(scoring=make_scorer(lambda a, b: -abs(a - b).mean())).fit(X, y, 1 + y)
+
+
+def test_winner_of_mixed_columns_can_be_fitted_again():
+    X, y = counts()
+    X = np.c_[X > 1, X + 100]
+    search = MCFRegressorCV(tol=1e-10).fit(X, y)
+    again = MCFRegressor(search.noise_, search.noise_level_, search.alpha_).fit(X, y)
+    assert_allclose(again.coef_, search.coef_)
+    assert search.cv_results_["mean_test_error"][search.best_index_] ** 2 == pytest.approx(
+        -search.best_score_
+    )

@@ -47,7 +47,7 @@ def output_of(process):
 
 
 def test_fits_from_several_threads_agree_and_restore_blas():
-    X, y = words(n_rows=4000)
+    X, y = words(n_rows=8000)
     before = threadpool_info()
     with ThreadPoolExecutor(4) as pool:
         first, *rest = pool.map(lambda _: MCFClassifier(n_jobs=2).fit(X, y).coef_, range(8))
@@ -144,7 +144,10 @@ with on_first_compile(lambda: print("compiling")):
 
 
 def test_kernels_with_bounds_checks(tmp_path):
-    chosen = "test_products or (dense_equals_sparse and groups and multinomial) or (threaded and blankout-logistic-jensen-2)"
+    chosen = (
+        "test_products or (dense_equals_sparse and groups and multinomial)"
+        " or (threaded and blankout-logistic-jensen-2)"
+    )
     files = "tests/kernels/test_products.py", "tests/estimators/test_equivalences.py"
     run = python(
         "-m",

@@ -30,11 +30,7 @@ def check_matrix(estimator: Any, X: Any, reset: bool, trust_columns: bool = Fals
     )
     converted = X
     if not is_ready:
-        converted = check_array(
-            X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X"
-        )
-        if converted.dtype.kind not in "fiub":
-            converted = _as_floats(converted)
+        converted = _converted(estimator, X)
     if converted.shape[1] > MAX_FEATURES:
         raise ValueError(f"X has {converted.shape[1]} features; the limit is {MAX_FEATURES}.")
     if estimator is not None:
@@ -42,10 +38,31 @@ def check_matrix(estimator: Any, X: Any, reset: bool, trust_columns: bool = Fals
     return converted
 
 
-def _as_floats(X: Array) -> Array:
-    if X.dtype.kind != "O":
-        raise ValueError(f"X must hold numbers, got dtype {X.dtype}.")
-    return X.astype(np.float64)
+def _converted(estimator: Any, X: Any) -> Matrix:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    elif hasattr(X, "columns") and hasattr(X, "select_dtypes"):  # pandas
+        X = _with_numbers_only(X)
+    converted = check_array(
+        X, accept_sparse="csr", ensure_all_finite=False, estimator=estimator, input_name="X"
+    )
+    if converted.dtype.kind not in "fiubO":
+        raise ValueError(f"X must hold numbers, got dtype {converted.dtype}.")
+    return converted.astype(np.float64) if converted.dtype.kind == "O" else converted
+
+
+def _with_numbers_only(frame: Any) -> Any:
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
+            column, frame = frame.iloc[:, place], frame.copy(deep=False)
+            try:
+                frame.isetitem(place, column.to_numpy(dtype=object, na_value=np.nan).astype(float))
+            except ValueError as error:
+                raise ValueError(
+                    f"Column {column.name!r} of X must hold numbers: {error}. TableClassifier and "
+                    "TableRegressor take text and categories."
+                ) from None
+    return frame
 
 
 def _check_features(estimator: Any, X: Any, n_features: int, reset: bool, has_names: bool) -> None:
@@ -96,6 +113,8 @@ def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
             f"y should be a 1d array with one label for each row, got shape {y.shape}. For "
             "several labels at once, wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
         )
+    if hasattr(y, "hasnans") and not y.hasnans:  # scikit-learn turns nullable integers into floats
+        y = np.asarray(y)
     labels = (
         y
         if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from typing import Any
 
@@ -89,10 +89,12 @@ class LinearModel(BaseEstimator):
         multi_class: Any = None,
     ) -> Recipe:
         names = getattr(self, "feature_names_in_", None)
-        chosen_noise = choose_noise(noise, level, training.columns, names)
-        if isinstance(level, float) and isinstance(noise, str | Noise):
-            # The same object again lets a search over alpha reuse the matrices built for it.
-            chosen_noise = training.cached("noise", (noise, level), lambda: chosen_noise)
+        choose = partial(
+            choose_noise, noise, level, training.columns, names, training.class_weights is not None
+        )
+        # The same object again lets a search over alpha reuse the matrices built for it.
+        repeats = isinstance(level, float) and isinstance(noise, str | Noise)
+        chosen_noise = training.cached("noise", (noise, level), choose) if repeats else choose()
         chosen_loss = choose_loss(
             check_choice("loss", loss, LOSSES),
             check_choice("approximation", getattr(self, "approximation", "auto"), APPROXIMATIONS),
@@ -118,7 +120,7 @@ class LinearModel(BaseEstimator):
         self.noise_, self.noise_level_ = model.recipe.noise.noise, model.recipe.noise.level
         self.missing_rule_ = model.missing_rule
         self.n_iter_ = model.fit.n_steps
-        vars(self).pop("traffic_", None)
+        self.__dict__.pop("traffic_", None)
         if data.traffic:
             self.traffic_ = data.traffic
 

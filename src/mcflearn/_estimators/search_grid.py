@@ -89,8 +89,10 @@ def _usual_levels(noise: Any) -> list[float]:
 
 
 def _levels(noise: Any, levels: Any) -> list[float]:
-    instance = _instance(noise)
-    return sorted({float(checked_level(level, instance, 0)) for level in _listed("levels", levels)})
+    levels = _listed("levels", levels)
+    if any(map(np.ndim, levels)):
+        raise ValueError(f"Each level to search must be one number, got {levels!r}.")
+    return sorted({float(checked_level(level, _instance(noise), 0)) for level in levels})
 
 
 def _central_alpha(loss: str, columns: Columns) -> float:

@@ -1,6 +1,7 @@
-"""Fits one candidate on one fold, and scores it on the rows held out."""
+"""Scores a candidate's models on the rows that their folds hold out."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,8 @@ import numpy as np
 from mcflearn._estimators.data import Data
 from mcflearn._estimators.plain import MCFClassifier, MCFRegressor
 from mcflearn._fitting.calibration import brier_scores, calibrated_link
-from mcflearn._fitting.missing import stretched_fully
-from mcflearn._fitting.model import Model, train
-from mcflearn._fitting.recipe import Recipe
+from mcflearn._fitting.missing import variants
+from mcflearn._fitting.model import Model
 from mcflearn._fitting.sample import Scored
 from mcflearn._fitting.search import Trial
 from mcflearn._fitting.training import Training
@@ -22,7 +22,7 @@ from mcflearn._types import Array
 
 @dataclass(frozen=True)
 class Fold:
-    training: Training
+    training: Callable[[], Training]
     rows: Array  # the held-out rows' numbers in the whole data set
     held_out: Data
 
@@ -41,6 +41,16 @@ class Scorer:
     n_rows: int
 
     def __call__(self, model: Model, fold: Fold) -> float:
+        try:
+            return self._score(model, fold)
+        except TypeError as error:
+            if "sample_weight" not in self.metadata or "sample_weight" not in str(error):
+                raise
+        warnings.warn("scoring takes no sample_weight, so its scores are unweighted.", stacklevel=2)
+        del self.metadata["sample_weight"]
+        return self._score(model, fold)
+
+    def _score(self, model: Model, fold: Fold) -> float:
         data = fold.held_out
         estimator = MCFRegressor() if data.classes is None else MCFClassifier()
         estimator._adopt(model, data)
@@ -68,26 +78,40 @@ class Scorer:
         return np.asarray(value)[rows] if np.shape(value)[:1] == (self.n_rows,) else value
 
 
-def run_trial(fold: Fold, recipe: Recipe, start: Model | None) -> Trial:
-    model = train(fold.training, recipe, None if start is None else start.fit)
-    trial = _judge(model, fold.held_out, False)
-    bolder = stretched_fully(model.missing_rule)
-    if model.link is None or bolder is model.missing_rule or not fold.has_nan:
-        return trial
-    rival = _judge(replace(model, missing_rule=bolder), fold.held_out, True)
-    return rival if rival.loss < trial.loss else trial
+def score_held_out(model: Model, fold: Fold) -> list[tuple[Model, Scored]]:
+    """Under each rule for NaN that is worth trying."""
+    data, rules = fold.held_out, [model.missing_rule]
+    if model.missing_rule.redundancy > 0 and fold.has_nan:
+        rules = variants(model.missing_rule, for_classes=data.classes is not None)
+    models = [replace(model, missing_rule=rule) for rule in rules]
+    return [(model, Scored(data.scores(model), data.target, data.weight)) for model in models]
 
 
-def _judge(model: Model, data: Data, is_stretched_fully: bool) -> Trial:
-    scored = Scored(data.scores(model), data.target, data.weight)
-    share = scored.weight / scored.weight.sum()
-    if data.classes is None:
-        loss = share @ ((scored.scores - scored.target) ** 2).mean(axis=1)
-        error = np.sqrt(loss)
-    else:
-        # Judged as it would be used. Error alone is too coarse to steer by.
-        link = calibrated_link(model.recipe.loss, scored, by_log_loss=True)
-        model = replace(model, link=link)
-        loss = share @ brier_scores(link, scored)
-        error = share @ (best_classes(scored.scores) != scored.target)
-    return Trial(float(loss), float(error), scored.weight.sum(), model, scored, is_stretched_fully)
+def judge(by_fold: Sequence[list[tuple[Model, Scored]]]) -> list[Trial]:
+    """Choose the rule for NaN and calibrate over all these folds: one alone could be overfitted."""
+    rivals = [
+        _trials([options[k if k < len(options) else 0] for options in by_fold], k)
+        for k in range(max(map(len, by_fold)))
+    ]
+    return min(rivals, key=lambda trials: sum(trial.loss * trial.weight for trial in trials))
+
+
+def _trials(results: list[tuple[Model, Scored]], rule_variant: int) -> list[Trial]:
+    models, parts = zip(*results, strict=True)
+    link = models[0].link
+    if link is not None:
+        link = calibrated_link(models[0].recipe.loss, Scored.joined(parts), by_log_loss=True)
+    trials = []
+    for model, scored in results:
+        share = scored.weight / scored.weight.sum()
+        if link is None:
+            loss = error = share @ ((scored.scores - scored.target) ** 2).mean(axis=1)
+        else:
+            # Error alone is too coarse to steer by.
+            loss = share @ brier_scores(link, scored)
+            error = share @ (best_classes(scored.scores) != scored.target)
+        calibrated = replace(model, link=link)
+        trials.append(
+            Trial(float(loss), float(error), scored.weight.sum(), calibrated, scored, rule_variant)
+        )
+    return trials

@@ -1,10 +1,9 @@
 """Runs a self-tuning estimator's search, and refits the winner."""
 
-import inspect
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,9 +19,9 @@ from mcflearn._estimators.data import Data
 from mcflearn._estimators.linear import LinearModel, unchanged_on_error
 from mcflearn._estimators.parameters import check_flag, check_non_negative
 from mcflearn._estimators.search_results import tabulate
-from mcflearn._estimators.trials import Fold, Scorer, run_trial
-from mcflearn._fitting.calibration import calibrated_link
-from mcflearn._fitting.missing import stretched_fully
+from mcflearn._estimators.trials import Fold, Scorer, judge, score_held_out
+from mcflearn._fitting.calibration import calibrated_link, unadjusted_link
+from mcflearn._fitting.missing import variants
 from mcflearn._fitting.model import Model, train
 from mcflearn._fitting.recipe import Recipe
 from mcflearn._fitting.sample import Scored
@@ -32,6 +31,8 @@ from mcflearn._progress import progress_bar
 
 # About how many candidates a family needs beside one for each level; for the progress bar.
 STEPS_PER_FAMILY = 6
+# With more folds than this, their copies of the data are made again for each fit, not kept.
+KEPT_FOLDS = 12
 
 
 class TunedFit(LinearModel):
@@ -70,8 +71,12 @@ class TunedFit(LinearModel):
 
             def make_fold(job: tuple[Any, np.random.Generator]) -> Fold:
                 (train_rows, test_rows), rng = job
+
+                def training() -> Training:
+                    return data.take(train_rows).training(workers)
+
                 held_out = folds.held_out(data, test_rows, test, rng)
-                return Fold(data.take(train_rows).training(workers), *held_out)
+                return Fold(cache(training) if len(splits) <= KEPT_FOLDS else training, *held_out)
 
             made = each(make_fold, list(zip(splits, rng.spawn(len(splits)), strict=True)))
             best, candidates = self._search(families, made, scorer, each, deadline)
@@ -80,7 +85,7 @@ class TunedFit(LinearModel):
             model = self._refit(training, best)
             self._adopt(model, data)
             self.loss_, self.alpha_, self.noise_level_ = best.family.loss, best.alpha, best.level
-            self.cv_results_ = tabulate(candidates, scorer is not None)
+            self.cv_results_ = tabulate(candidates, scorer is not None, is_classifier(self))
             self.best_index_ = next(i for i, other in enumerate(candidates) if other is best)
             self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
             self.best_params_ = dict(self.cv_results_["params"][self.best_index_])
@@ -116,8 +121,8 @@ class TunedFit(LinearModel):
 
     def _refit(self, training: Training, best: Candidate) -> Model:
         model = train(training, self._recipe_for(training, best), best.trials[0].model.fit)
-        if best.mean("stretched_fully") > 0.5:
-            model = replace(model, missing_rule=stretched_fully(model.missing_rule))
+        rules = variants(model.missing_rule, is_classifier(self))
+        model = replace(model, missing_rule=rules[best.trials[-1].rule_variant])
         if is_classifier(self) and check_flag("calibrate", self.calibrate):
             pooled = Scored.joined([trial.held_out for trial in best.trials])
             model = replace(
@@ -130,20 +135,25 @@ class TunedFit(LinearModel):
         families: list[Family],
         made: list[Fold],
         scorer: Scorer | None,
-        each: Callable[..., list[Trial]],
+        each: Callable[..., list[Any]],
         deadline: float,
     ) -> tuple[Candidate, list[Candidate]]:
         def run(
             candidate: Candidate, numbers: range, starts: Sequence[Model | None]
         ) -> list[Trial]:
-            def on_fold(k: int) -> Trial:
-                return run_trial(made[k], self._recipe_for(made[k].training, candidate), starts[k])
+            def on_fold(k: int) -> list[tuple[Model, Scored]]:
+                training, start = made[k].training(), starts[k]
+                recipe = self._recipe_for(training, candidate)
+                model = train(training, recipe, None if start is None else start.fit)
+                return score_held_out(model, made[k])
 
-            trials = each(on_fold, numbers)
+            trials = judge(each(on_fold, numbers))
             # The user's scorer runs in the user's thread.
             if scorer is not None:
-                scores = [scorer(t.model, made[k]) for t, k in zip(trials, numbers, strict=True)]
-                trials = [replace(t, score=score) for t, score in zip(trials, scores, strict=True)]
+                pairs = zip(trials, numbers, strict=True)
+                trials = [
+                    replace(t, score=scorer(self._as_used(t.model), made[k])) for t, k in pairs
+                ]
             advance(numbers.start == 0)
             return trials
 
@@ -163,6 +173,11 @@ class TunedFit(LinearModel):
             )
         return best, search.candidates
 
+    def _as_used(self, model: Model) -> Model:
+        if is_classifier(self) and not self.calibrate:
+            return replace(model, link=unadjusted_link(model.recipe.loss))
+        return model
+
     def _route(
         self, data: Data, sample_weight: Any, groups: Any, params: dict[str, Any]
     ) -> tuple[dict[str, Any], Scorer | None]:
@@ -171,7 +186,7 @@ class TunedFit(LinearModel):
         if sample_weight is not None and self.scoring is not None:
             sample_weight = data.sample_weight
         to_score = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if get_config()["enable_metadata_routing"]:
+        if get_config()["enable_metadata_routing"] and (to_split or to_score or params):
             routed = process_routing(self, "fit", **to_split, **to_score, **params)
             to_split = routed["splitter"]["split"] if "splitter" in routed else to_split
             to_score = routed["scorer"]["score"] if "scorer" in routed else to_score
@@ -184,15 +199,7 @@ class TunedFit(LinearModel):
             return to_split, None
         if not isinstance(self.scoring, str) and not callable(self.scoring):
             raise ValueError(f"scoring must be one scorer or its name, got {self.scoring!r}.")
-        function = check_scoring(self, self.scoring)
-        try:
-            inspect.signature(function).bind(self, None, None, **to_score)
-        except TypeError:
-            warnings.warn(
-                "scoring takes no sample_weight, so its scores are unweighted.", stacklevel=3
-            )
-            to_score = {}
-        return to_split, Scorer(function, dict(to_score), data.n_rows)
+        return to_split, Scorer(check_scoring(self, self.scoring), dict(to_score), data.n_rows)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Where ``fit`` sends metadata, when scikit-learn's metadata routing is on."""

@@ -4,8 +4,10 @@ A positive multiplier cannot change which class wins.
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from mcflearn._fitting.recipe import ChosenLoss
 from mcflearn._fitting.sample import Scored
@@ -26,29 +28,23 @@ def unadjusted_link(loss: ChosenLoss) -> Link:
 
 
 def calibrated_link(loss: ChosenLoss, held_out: Scored, by_log_loss: bool) -> Link:
-    """Walk downhill in doublings, then take the lowest point of a parabola through three.
-
-    The Brier score is for approximate scores, whose outliers would mislead the log loss.
-    """
+    """The log loss is for true held-out scores; outliers among approximate ones mislead it."""
     link = Link("sigmoid" if loss.multi_class is None else "softmax", loss.form.log_odds_per_score)
-    measure = log_losses if by_log_loss else brier_scores
+    measure = log_losses if by_log_loss else _mostly_brier
     # Weights that add up to less than the number of rows are shares, not counts.
     weight = held_out.weight / min(1, held_out.weight.mean())
-    seen: dict[int, float] = {}
 
-    def cost(doublings: int) -> float:
-        if doublings not in seen:
-            trial = replace(link, scale=link.scale * 2.0**doublings)
-            seen[doublings] = float(weight @ measure(trial, held_out)) + PRIOR * doublings**2
-        return seen[doublings]
+    @cache
+    def cost(doublings: float) -> float:
+        trial = Link(link.kind, link.scale * 2.0**doublings)
+        return float(weight @ measure(trial, held_out)) + PRIOR * doublings**2
 
-    best = 1
+    # The cost is flat far out, so walk downhill to a bracket before searching inside it.
+    best = 0
     while abs(best) < MAX_DOUBLINGS and (lower := min(best, best + 1, best - 1, key=cost)) != best:
         best = lower
-    below, here, above = cost(best - 1), cost(best), cost(best + 1)
-    bend = below - 2 * here + above
-    fraction = np.clip((below - above) / (2 * bend), -1, 1) if bend > 0 else 0
-    return replace(link, scale=float(link.scale * 2.0 ** (best + fraction)))
+    found = minimize_scalar(cost, bounds=(best - 1, best + 1), options={"xatol": 0.02})
+    return replace(link, scale=float(link.scale * 2.0 ** min(found.x, best, key=cost)))
 
 
 def brier_scores(link: Link, scored: Scored) -> Array:
@@ -62,3 +58,8 @@ def log_losses(link: Link, scored: Scored) -> Array:
     """Capped, since a row whose class was absent from training says nothing about the scale."""
     log_p = link.log_probabilities(scored.scores)[np.arange(len(scored.target)), scored.target]
     return np.minimum(-log_p, 30)
+
+
+def _mostly_brier(link: Link, scored: Scored) -> Array:
+    """The Brier score is nearly blind to a rare class's rate, so a little log loss watches that."""
+    return brier_scores(link, scored) + log_losses(link, scored) / 20

@@ -10,7 +10,7 @@ from mcflearn._blocks.rows import Blocks
 from mcflearn._blocks.space import WeightSpace
 from mcflearn._blocks.tables import padded_width
 from mcflearn._fitting.recipe import Recipe
-from mcflearn._fitting.training import LARGEST_OFFSET, SMALL_VALUES, Training
+from mcflearn._fitting.training import LARGEST_OFFSET, SMALL_VALUES, SMALLEST_SQUARE, Training
 from mcflearn._losses import CumulantLoss, MomentLoss
 from mcflearn._objectives import moments
 from mcflearn._objectives.base import Objective, Outputs, Setting
@@ -18,8 +18,6 @@ from mcflearn._objectives.cumulants import CumulantObjective
 from mcflearn._objectives.label_tables import label_tables
 from mcflearn._types import Array
 
-# Squares below this are about to vanish in float64.
-SMALLEST_SQUARE = 1e-120
 # Below this, the variance's second derivatives do not save a step, and double the cost of each.
 MILD_ODDS = 0.15
 

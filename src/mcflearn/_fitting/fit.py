@@ -23,6 +23,9 @@ from mcflearn._types import Array
 MAX_GRAM_COLUMNS = 4096
 # A mean loss that zero weights beat under every loss, with thousands of classes too.
 WORST_START = 10
+FEW_ROWS = 1000
+# A problem that float32 has not solved in so many steps is too ill-conditioned for it.
+FLOAT32_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -62,11 +65,13 @@ def _safe_tolerance(training: Training, recipe: Recipe) -> float:
     A far-out row that is already classified well has little loss but huge curvature. The Newton
     model takes it for a wall, and gains per step dip by up to the square of the outlier's size
     before the wall gives way. The more columns there are, the less any one of them can hide.
+    Also tighter with few rows, where one row's kink bends the objective, and steps are cheap.
     """
     if recipe.loss.form.is_quadratic:
         return recipe.tol
     harmless = 30 * math.sqrt(max(1, training.columns.n_occupied / 10))
-    return recipe.tol * min(1, harmless / training.columns.outlier_ratio) ** 2
+    tol = recipe.tol / (10 if training.columns.n_rows <= FEW_ROWS else 1)
+    return tol * min(1, harmless / training.columns.outlier_ratio) ** 2
 
 
 def _fit_rearranged(
@@ -127,12 +132,15 @@ def _iterate(
     design = build_design(training, recipe, padded_width(len(chunks[0])), precise)
     table = np.empty((len(design.centre) + 1, training.n_outputs))
     numbers = output_numbers(training)
+    max_iter = (
+        recipe.max_iter if design.dtype == np.float64 else min(recipe.max_iter, FLOAT32_STEPS)
+    )
 
     def solve(chunk: range) -> tuple[Status, int, int, Any]:
         outputs = slice(chunk.start, chunk.stop)
         objective = design.objective(numbers[outputs])
         solution = minimize(
-            objective, _first_point(design, objective, outputs, start), recipe.tol, recipe.max_iter
+            objective, _first_point(design, objective, outputs, start), recipe.tol, max_iter
         )
         table[:, outputs] = solution.point.weights[:, : len(chunk)]
         shift = None
@@ -149,9 +157,15 @@ def _iterate(
         n_products=sum(products),
         left_out_shift=None if unit_weights is None else np.hstack(shifts),
     )
-    if result.status == Status.STALLED and design.dtype == np.float32:
-        return _iterate(training, recipe, result, unit_weights, precise=True)
-    return result
+    steps_left = recipe.max_iter - result.n_steps
+    if result.status == Status.CONVERGED or design.dtype == np.float64 or not steps_left:
+        return result
+    rest = _iterate(
+        training, replace(recipe, max_iter=steps_left), result, unit_weights, precise=True
+    )
+    return replace(
+        rest, n_steps=result.n_steps + rest.n_steps, n_products=result.n_products + rest.n_products
+    )
 
 
 def _plan_chunks(training: Training, recipe: Recipe) -> tuple[list[range], bool]:

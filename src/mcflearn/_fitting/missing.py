@@ -28,21 +28,21 @@ def learn_missing_rule(columns: Columns, weights: Array, sample: Scored) -> Miss
     share = sample.weight / sample.weight.sum()
     ratio = (share @ (sample.scores - share @ sample.scores) ** 2).sum() / independent
     # Independent columns look correlated in a sample, and a fit seeks those directions out. Only
-    # what lies outside the Marchenko-Pastur range of such chance ratios is believed.
-    chance = np.sqrt(columns.n_occupied / columns.total_weight)
-    explained = np.clip(ratio, max(0, 1 - chance) ** 2, (1 + chance) ** 2)
+    # what lies beyond the Marchenko-Pastur limit of such chance ratios is believed.
+    explained = (1 + np.sqrt(columns.n_occupied / columns.total_weight)) ** 2
     pairs = 1 - importance @ importance
-    redundancy = (1 - explained / ratio) / pairs if ratio > 0 and pairs > 1e-9 else 0
+    # Terms that cancel each other would call for shrinking, which is wrong when both are lost.
+    redundancy = (1 - explained / ratio) / pairs if ratio > explained and pairs > 1e-9 else 0
     usual_share = importance @ columns.absent
     return MissingRule(
         columns.mean, importance, float(min(redundancy, MOST)), float(min(usual_share, MOST))
     )
 
 
-def stretched_fully(rule: MissingRule) -> MissingRule:
-    """A bolder rule, for a search to try on held-out rows.
+def variants(rule: MissingRule, for_classes: bool) -> list[MissingRule]:
+    """The rule, then others for a search to try on held-out rows with NaN.
 
-    The best guess at a score leans towards the mean row, and so towards whichever classes that row
-    resembles. Where features are redundant, a classifier can do better without the lean.
+    No stretch suits features that are lost in groups. A full one can suit a classifier, since the
+    best guess at a score leans towards the mean row, and so towards the classes that it resembles.
     """
-    return replace(rule, redundancy=MOST) if rule.redundancy > 0.5 else rule
+    return [rule, replace(rule, redundancy=0.0), replace(rule, redundancy=MOST)][: 2 + for_classes]

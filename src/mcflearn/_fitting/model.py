@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mcflearn._blocks.rows import Rows
 from mcflearn._fitting.calibration import calibrated_link, unadjusted_link
@@ -57,14 +59,14 @@ def _fit_present_classes(training: Training, recipe: Recipe, unit_weights: Array
 
     subset = training.cached("present", None, partial(_renumbered, training, present))
     # Two classes get the binary form, whose one score is then shared between them.
-    share = np.eye(len(present))
+    share: Any = sparse.eye_array(len(present))
     if len(present) == 2:
         share = np.array([[-0.5, 0.5]] if recipe.loss.form.multinomial else [[-1.0, 1.0]])
         recipe = replace(recipe, loss=recipe.loss.as_binary())
     if recipe.penalty_factor is not None and recipe.penalty_factor.ndim == 2:
-        recipe = replace(recipe, penalty_factor=recipe.penalty_factor[present[-len(share) :]])
+        recipe = replace(recipe, penalty_factor=recipe.penalty_factor[present[-share.shape[0] :]])
     result = fit(subset, recipe, None, None if unit_weights is None else unit_weights[present])
-    weights[:, present] = result.weights if len(present) > 2 else result.weights @ share
+    weights[:, present] = result.weights @ share
     intercept[present] = result.intercept @ share
     shift = None
     if result.left_out_shift is not None:
@@ -76,7 +78,9 @@ def _fit_present_classes(training: Training, recipe: Recipe, unit_weights: Array
 def _renumbered(training: Training, present: Array) -> Training:
     assert training.class_weights is not None
     blocks = training.blocks.map(_renumber, present)
-    return Training(blocks, training.columns, training.class_weights[present])
+    return Training(
+        blocks, training.columns, training.class_weights[present], training.class_rows[present]
+    )
 
 
 def _renumber(rows: Rows, present: Array) -> Rows:

@@ -48,9 +48,11 @@ class Recipe:
     max_iter: int
 
 
-def choose_noise(noise: Any, level: Any, columns: Columns, names: Any = None) -> ChosenNoise:
+def choose_noise(
+    noise: Any, level: Any, columns: Columns, names: Any = None, for_classes: bool = True
+) -> ChosenNoise:
     if isinstance(noise, str) and noise == "auto":
-        noise, level = _automatic_noise(level, columns)
+        noise, level = _automatic_noise(level, columns, for_classes)
     groups = parse_groups(noise, level, columns.negative, names)
     level = None if isinstance(noise, list | tuple) else groups[0][1]
     return ChosenNoise(noise, level, Corruption.of(groups, columns.mean))
@@ -71,15 +73,18 @@ def count_like(columns: Columns) -> Array:
     return mostly_zero
 
 
-def _automatic_noise(level: Any, columns: Columns) -> tuple[Any, Any]:
+def _automatic_noise(level: Any, columns: Columns, for_classes: bool) -> tuple[Any, Any]:
     counts = count_like(columns)
     levels: Any = [level, level]
     if level is None:
         # Noise does not fade as rows are added, as a penalty does, so its default has to.
-        odds = columns.n_occupied / max(columns.total_weight, columns.n_occupied, 1e-300)
+        width = min(columns.n_occupied / columns.total_weight, 5)
+        # Shrunken weights seldom change a class that counts predict. They do spoil a number, or a
+        # difference between measurements, so there the noise waits until rows are really scarce.
+        wary = (width / 5) ** 2
         # Small values, such as tf-idf's, are held back more than enough by the penalty.
-        count_odds = odds * min(1, columns.typical_value) ** 2
-        levels = [o / (1 + o) for o in (count_odds, min(odds, MEASUREMENT_ODDS))]
+        count_odds = min(width**2 if for_classes else wary, 1) * min(1, columns.typical_value) ** 2
+        levels = [odds / (1 + odds) for odds in (count_odds, min(wary, MEASUREMENT_ODDS))]
     if counts.all():
         return "blankout", levels[0]
     if not (counts & columns.occupied).any():

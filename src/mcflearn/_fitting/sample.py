@@ -1,5 +1,6 @@
 """Scores on a sample of the training rows, from which single numbers are learned after a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ class Scored:
     weight: Array
 
     @classmethod
-    def joined(cls, parts: list["Scored"]) -> "Scored":
+    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
@@ -34,7 +35,7 @@ def score_sample(training: Training, weights: Array, intercept: Array) -> Scored
     width = n_outputs if training.columns.dense else padded_width(n_outputs)
     table = new_table(n_features + 1, width, np.float64)
     table[:-1, :n_outputs], table[-1, :n_outputs] = weights, intercept
-    (parts,) = training.blocks.sum(_score, table, n_outputs, _rate(training))
+    (parts,) = training.blocks.sum(_score, table, n_outputs, _rates(training))
     return Scored.joined(parts)
 
 
@@ -43,10 +44,12 @@ def left_out_shift(design: Design, point: Point, unit_weights: Array) -> Array:
 
     One Newton step with a diagonal Hessian gives ``slope * sum_d x_d^2 / H_dd``.
     """
-    rate = _rate(design.training)
-    positions, slopes = map(np.concatenate, point.blocks.sum(_slopes, rate))
+    rates = _rates(design.training)
+    positions, slopes = map(np.concatenate, point.blocks.sum(_slopes, rates))
     inverse = point.inverse_diagonal(_data_share(design))
-    (leverages,) = design.training.blocks.sum(_leverage, inverse, design.centre, unit_weights, rate)
+    (leverages,) = design.training.blocks.sum(
+        _leverage, inverse, design.centre, unit_weights, rates
+    )
     return slopes[np.argsort(positions)] * np.concatenate(leverages)
 
 
@@ -60,31 +63,41 @@ def _data_share(design: Design) -> float:
     return 0.15 + 0.055 * design.noise_odds * isinstance(design.recipe.loss.form, CumulantLoss)
 
 
-def _rate(training: Training) -> float:
-    return SAMPLE_ROWS / training.columns.n_rows
+def _rates(training: Training) -> Array:
+    """Each class's chance of being sampled, higher for rare ones. Regression has one for all."""
+    rate = min(1, SAMPLE_ROWS / training.columns.n_rows)
+    if training.class_rows is None:
+        return np.array([rate])
+    quota = SAMPLE_ROWS / 4 / np.count_nonzero(training.class_rows)
+    return np.clip(quota / np.maximum(training.class_rows, 1), rate, 1)
 
 
-def _sampled(position: Array, rate: float) -> Array:
+def _sampled(position: Array, rate: Any) -> Array:
     """The same rows however they are cut into blocks, and no fixed stride for labels to match."""
     turns = position * 0.6180339887498949
     return np.flatnonzero(turns - np.floor(turns) < rate)
 
 
-def _score(rows: Rows, table: Array, n_outputs: int, rate: float) -> tuple[list[Scored]]:
-    chosen = _sampled(rows.position, rate)
+def _row_rates(rows: Rows, rates: Array) -> Array:
+    return rates[rows.target] if rows.target.ndim == 1 else np.full(len(rows.target), rates[0])
+
+
+def _score(rows: Rows, table: Array, n_outputs: int, rates: Array) -> tuple[list[Scored]]:
+    chances = _row_rates(rows, rates)
+    chosen = _sampled(rows.position, chances)
     scores = rows.X.take(chosen).times(table)[:, :n_outputs]
-    return ([Scored(scores, rows.target[chosen], rows.weight[chosen])],)
+    return ([Scored(scores, rows.target[chosen], rows.weight[chosen] / chances[chosen])],)
 
 
-def _slopes(block: Any, rate: float) -> tuple[list[Array], list[Array]]:
-    parts = [(position, slope, _sampled(position, rate)) for position, slope in block.slopes()]
+def _slopes(block: Any, rates: Array) -> tuple[list[Array], list[Array]]:
+    parts = [(p, slope, _sampled(p, rates[label])) for p, label, slope in block.slopes()]
     return [p[chosen] for p, _, chosen in parts], [s[chosen] for _, s, chosen in parts]
 
 
 def _leverage(
-    rows: Rows, inverse: Array, centre: Array, unit_weights: Array, rate: float
+    rows: Rows, inverse: Array, centre: Array, unit_weights: Array, rates: Array
 ) -> tuple[list[Array]]:
-    rows = rows.copied(_sampled(rows.position, rate)) if rate < 1 else rows
+    rows = rows.copied(_sampled(rows.position, rates[rows.target])) if rates.min() < 1 else rows
     if isinstance(rows.X, DenseRows):
         leverage = rows.X.mapped(lambda x, _: (x - centre[:, None]) ** 2, inverse.dtype).times(
             inverse

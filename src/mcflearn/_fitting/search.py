@@ -1,9 +1,10 @@
 """A search over noise levels and penalties that walks uphill instead of filling a grid.
 
 Every fit starts from the weights of the best candidate so far on the same fold. A candidate that
-loses to that one on each of the first folds is dropped without the rest.
+loses to that one on both halves of the first folds is dropped without the rest.
 """
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,8 @@ import numpy as np
 
 from mcflearn._fitting.model import Model
 
-SCREENING_FOLDS = 2
+# So many of the folds screen a candidate: two of five.
+SCREENING_SHARE = 0.4
 # A relative gain below this is within the solver's tolerance, and not worth following.
 LEAST_GAIN = 5e-4
 
@@ -34,11 +36,11 @@ class Trial:
     """One candidate on one fold."""
 
     loss: float  # the calibrated Brier score, or the squared error
-    error: float  # the share of rows misclassified, or the root mean squared error
+    error: float  # the share of rows misclassified, or the squared error again
     weight: float
     model: Any  # the Model and its Scored rows, until the candidate is released
     held_out: Any
-    stretched_fully: bool  # whether rows with NaN did better that way
+    rule_variant: int  # which of the rules for NaN did best
     score: float = 0.0  # by the user's scorer, if there is one
 
 
@@ -65,16 +67,17 @@ class Candidate:
 
     def estimate(self, measure: str) -> float:
         """The mean over all folds. A dropped candidate is taken to stay as far behind as it was."""
-        if self.lost_to is None:
+        if self.lost_to is None or not np.isfinite(self.mean(measure)):
             return self.mean(measure)
         shared = slice(len(self.trials))
         return self.lost_to.mean(measure) + self.mean(measure) - self.lost_to.mean(measure, shared)
 
     def beats(self, other: "Candidate", folds: slice = slice(None), by: float = LEAST_GAIN) -> bool:
         """Scorers such as accuracy often tie, and the loss then decides."""
-        ahead = self.mean("score", folds) - other.mean("score", folds)
-        if abs(ahead) > 1e-12 * abs(other.mean("score", folds)):
-            return ahead > 0
+        # NaN ranks last.
+        ours, theirs = (max(-np.inf, c.mean("score", folds)) for c in (self, other))
+        if not math.isclose(ours, theirs, rel_tol=1e-12):
+            return ours > theirs
         return self.mean("loss", folds) < (1 - by) * other.mean("loss", folds)
 
     def release(self) -> None:
@@ -90,6 +93,12 @@ class Search:
     exhaustive: bool = False
     deadline: float = np.inf  # on the monotonic clock
     candidates: list[Candidate] = field(default_factory=list)
+
+    @property
+    def stages(self) -> tuple[range, range]:
+        """The folds that screen a candidate, and the rest."""
+        n_first = min(self.n_folds, max(2, round(SCREENING_SHARE * self.n_folds)))
+        return range(n_first), range(n_first, self.n_folds)
 
     def best_of(self, families: Sequence[Family]) -> Candidate:
         best = _Climb(self, families[0]).finish()
@@ -107,24 +116,26 @@ class _Climb:
     def __init__(self, search: Search, family: Family) -> None:
         self._search, self._family = search, family
         self._best = Candidate(family, (len(family.levels) // 2, len(family.alphas) // 2))
-        self._best.trials = search.run(self._best, range(search.n_folds), [None] * search.n_folds)
+        for folds in filter(None, search.stages):
+            self._best.trials += search.run(self._best, folds, [None] * search.n_folds)
         self._tried = {self._best.place}
         search.candidates.append(self._best)
 
     def finish(self) -> Candidate:
         middle, n_levels = self._best.place[0], len(self._family.levels)
         outwards = sorted(range(n_levels), key=lambda level: abs(level - middle))
-        if self._search.exhaustive:
+        if not self._search.exhaustive:
+            if not self._walk(0, -1):
+                self._walk(0, 1)
+            for level in outwards:
+                self._try(level, self._best.place[1])
+            while any(self._walk(*step) for step in ((0, -1), (0, 1), (1, 0), (-1, 0))):
+                pass
+        # Where the scorer fails there is no slope to follow.
+        if self._search.exhaustive or not np.isfinite(self._best.mean("score")):
             for level in outwards:
                 for alpha in range(len(self._family.alphas)):
                     self._try(level, alpha)
-            return self._best
-        if not self._walk(0, -1):
-            self._walk(0, 1)
-        for level in outwards:
-            self._try(level, self._best.place[1])
-        while any(self._walk(*step) for step in ((0, -1), (0, 1), (1, 0), (-1, 0))):
-            pass
         return self._best
 
     def _walk(self, level_step: int, alpha_step: int) -> bool:
@@ -143,13 +154,13 @@ class _Climb:
         candidate = Candidate(family, (level, alpha))
         search.candidates.append(candidate)
         starts = [trial.model for trial in best.trials]
-        n_first = search.n_folds if search.exhaustive else min(SCREENING_FOLDS, search.n_folds)
-        candidate.trials = search.run(candidate, range(n_first), starts)
-        if n_first < search.n_folds:
-            if all(best.beats(candidate, slice(k, k + 1), by=0) for k in range(n_first)):
-                candidate.lost_to = best
-            else:
-                candidate.trials += search.run(candidate, range(n_first, search.n_folds), starts)
+        first, rest = search.stages
+        candidate.trials = search.run(candidate, first, starts)
+        halves = slice(0, len(first), 2), slice(1, len(first), 2)
+        if rest and not search.exhaustive and all(best.beats(candidate, h, by=0) for h in halves):
+            candidate.lost_to = best
+        elif rest:
+            candidate.trials += search.run(candidate, rest, starts)
         if candidate.lost_to is None and candidate.beats(best, by=0):
             self._best, loser = candidate, best
         else:

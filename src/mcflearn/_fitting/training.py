@@ -18,6 +18,8 @@ VALUES_PER_THREAD = 400_000
 # Below this share of non-zeros, the sparse kernels beat BLAS on a dense array.
 SPARSE_DENSITY = 0.25
 SMALL_VALUES = 20_000
+# Squares below this are about to vanish in float64.
+SMALLEST_SQUARE = 1e-120
 # In standard deviations. Sparse products subtract an offset afterwards, and lose its digits.
 LARGEST_OFFSET = 1e6
 # About as many float32 weights as stay in a core's own cache beside the rest.
@@ -29,6 +31,7 @@ class Training:
     blocks: Blocks  # of Rows, with NaN filled and regression targets standardised
     columns: Columns
     class_weights: Array | None  # each class's total weight; None for regression
+    class_rows: Any = None  # and its number of rows
     target_mean: Any = 0.0
     target_scale: Any = 1.0
     is_rearranged: bool = False
@@ -104,13 +107,15 @@ def prepare(blocks: Blocks, n_classes: int | None) -> Training:
     if not columns.dense:
         blocks = blocks.map(_as_sparse)
     if n_classes is not None:
-        return Training(blocks, columns, targets)
+        return Training(blocks, columns, targets[0], targets[1])
     targets = targets.summary()
     if targets.absent.any():
         raise ValueError("y contains NaN; every row needs a finite target.")
+    if (targets.occupied & (targets.variance + targets.mean**2 < SMALLEST_SQUARE)).any():
+        raise ValueError("y has only values below 1e-60 in size, too small to fit. Rescale it.")
     scale = np.sqrt(np.where(targets.variance > 0, targets.variance, 1))
     return Training(
-        blocks.map(_standardize, targets.mean, scale), columns, None, targets.mean, scale
+        blocks.map(_standardize, targets.mean, scale), columns, None, None, targets.mean, scale
     )
 
 
@@ -118,7 +123,10 @@ def _survey(rows: Rows, n_classes: int | None) -> tuple[Rows, tuple[Any, Any]]:
     X, sums = survey(rows.X, rows.weight)
     if n_classes is None:
         return rows.with_matrix(X), (sums, survey(DenseRows.of(rows.target), rows.weight, "y")[1])
-    return rows.with_matrix(X), (sums, np.bincount(rows.target, rows.weight, n_classes))
+    return rows.with_matrix(X), (
+        sums,
+        np.array([np.bincount(rows.target, w, n_classes) for w in (rows.weight, None)]),
+    )
 
 
 def _fill(rows: Rows, means: Array) -> Rows:

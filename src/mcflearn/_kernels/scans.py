@@ -25,8 +25,9 @@ def sum_sparse(
 ) -> tuple[int, float]:
     """Add each column's weighted values and squares to ``sums``.
 
-    Returns what was found, and the size of the largest value. The third column of ``sums`` holds the last row seen, which finds repeated indices without
-    needing sorted ones. ``absent`` gets the weight of NaN entries.
+    Returns what was found, and the size of the largest value. The third column of ``sums`` holds
+    the last row seen, which finds repeated indices without needing sorted ones. ``absent`` gets
+    the weight of NaN entries.
     """
     fractional, largest = False, 0.0
     for row in range(len(weights)):
@@ -107,6 +108,7 @@ def tabulate(
     values: Array,
     rows: Array,
     linear: Any,
+    n_columns: int,
     waiting: Array,
     slots: Array,
     positions: Array,
@@ -120,10 +122,10 @@ def tabulate(
     marked ``linear`` have only that pair, and their values go to ``multipliers``. Other pairs wait
     until the row's end, and are then looked up in ``slots``, a hash table in which a collision
     only lists a pair twice. Stops before a row that might overfill the list, and returns the
-    numbers of rows and places done. ``waiting`` has one entry more than there are columns.
+    numbers of rows and places done. ``waiting`` is as long as the longest row.
     """
     one, mask = np.uint64(1), np.uint64(len(slots) - 1)
-    n_columns = count = np.uint64(len(waiting) - 1)
+    first = count = np.uint64(n_columns)
     written, spare = np.uint64(0), np.uint64(len(amounts) - 1)
     for i in range(len(rows)):
         start, stop = np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])
@@ -141,19 +143,17 @@ def tabulate(
             waiting[n_waiting] = j
             n_waiting += np.uint64(not plain)
         for k in range(n_waiting):
-            j = np.uint64(waiting[k])
-            column, amount = indices[start + j], amounts.dtype.type(values[start + j])
+            at = np.uint64(waiting[k])
+            column, amount = indices[start + at], amounts.dtype.type(values[start + at])
             key = np.uint64(np.float32(amount).view(np.uint32)) << np.uint64(8) ^ np.uint64(column)
             slot = (key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)) & mask
             place = np.uint64(slots[slot])
             if not (
-                n_columns <= place < count
-                and features[place] == column
-                and amounts[place] == amount
+                first <= place < count and features[place] == column and amounts[place] == amount
             ):
                 features[count], amounts[count], slots[slot] = column, amount, count
                 place = count
                 count += one
-            positions[written + j] = place
+            positions[written + at] = place
         written += stop - start
     return len(rows), int(count)

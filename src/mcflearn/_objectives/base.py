@@ -81,6 +81,15 @@ class Point:
         inverse[-1] = setting.fit_intercept / self._curvature
         return inverse
 
+    def earned(self) -> Array:
+        """Roughly how much lower the objective is here than with all features' weights at zero."""
+        space, features = self.setting.space, self.weights[:-1]
+        from_data = self._curvature * np.einsum(
+            "d,dk,dk->k", self.setting.spread[:-1], features, features
+        )
+        from_data = from_data.sum(keepdims=True) if space.coupled else from_data
+        return (space.dot(self.weights, self.weights, self.diagonal) + from_data) / 2
+
     @cached_property
     def _curvature(self) -> Array:
         least = 1e-20 * self.setting.total_weight

@@ -126,14 +126,14 @@ class _CurvedBlock:
                 tilt.collect(tilt.signs, sums * curved.total_slope, out)
         return (out,)
 
-    def slopes(self) -> list[tuple[Array, Array]]:
-        """Rows' positions, and the loss's derivatives in their scores."""
+    def slopes(self) -> list[tuple[Array, int, Array]]:
+        """Rows' positions and labels, and the loss's derivatives in their scores."""
         result = []
         for curved in self.tables:
             slope = curved.row_slope * curved.tilt.signs[-1]
             if curved.tilt.base is not None:
                 slope[:, curved.tilt.base] = -slope.sum(axis=1)
-            result.append((curved.table.position, slope))
+            result.append((curved.table.position, curved.table.label, slope))
         return result
 
 

@@ -93,9 +93,11 @@ def _tabulate(
     n_stored = int(indptr[-1])
     positions = np.empty(n_stored, np.uint32)
     multipliers = None if linear is None else np.empty(n_stored, dtype)
-    room = min(max(TABLE_VALUES // width, 2 * n_columns), n_stored)
+    # Stored zeros can make a rearranged row longer than it has columns.
+    longest = int(np.diff(indptr).max())
+    room = min(max(TABLE_VALUES // width, 2 * n_columns, longest), n_stored)
     slots = np.zeros(1 << min(room // 4, 1 << 17).bit_length(), np.uint32)
-    waiting = np.empty(n_columns + 1, np.uint32)
+    waiting = np.empty(longest, np.uint32)
     features, amounts = (np.empty(n_columns + room + 1, kind) for kind in (np.uint32, dtype))
     features[:n_columns] = np.arange(n_columns, dtype=np.uint32)
     done = 0
@@ -103,8 +105,13 @@ def _tabulate(
         rest = slice(indptr[done], None)
         amounts[:n_columns] = 0
         n_rows, n_entries = scans.tabulate(
-            *(X.indptr, X.indices, X.values, rows[done:], linear, waiting, slots, positions[rest]),
-            *(None if multipliers is None else multipliers[rest], features, amounts),
+            *(X.indptr, X.indices, X.values, rows[done:], linear, n_columns, waiting, slots),
+            *(
+                positions[rest],
+                None if multipliers is None else multipliers[rest],
+                features,
+                amounts,
+            ),
         )
         places = SparseRows.of(indptr[done : done + n_rows + 1], positions, multipliers, n_entries)
         kept: Any = slice(n_entries)

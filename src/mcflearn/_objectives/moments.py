@@ -34,6 +34,7 @@ class MomentRows:
     target: Array
     weight: Array | None
     position: Array
+    coded_target: Any = None  # for the outputs of one solve
 
 
 def moment_rows(rows: Rows, corruption: Corruption, origin: Array, dtype: Any) -> MomentRows:
@@ -159,13 +160,14 @@ class _CurvedRows:
     curvature: Curvature
     slope: Array  # of every row, unweighted
     position: Array
+    label: Array
 
-    def slopes(self) -> list[tuple[Array, Array]]:
-        return [(self.position, self.slope)]
+    def slopes(self) -> list[tuple[Array, Array, Array]]:
+        return [(self.position, self.label, self.slope)]
 
 
 def _with_targets(block: MomentRows, outputs: Outputs, dtype: Any) -> MomentRows:
-    return replace(block, target=outputs.targets(block.target, dtype))
+    return replace(block, coded_target=outputs.targets(block.target, dtype))
 
 
 def _evaluate(
@@ -179,7 +181,7 @@ def _evaluate(
     M, V = block.mean, block.variance
     scores = outputs.silence_padding(M.times(weights))
     unweighted = loss.terms(
-        scores, None if V is None or squares is None else V.times(squares), block.target
+        scores, None if V is None or squares is None else V.times(squares), block.coded_target
     )
     terms = unweighted.weighted(block.weight)
     curvature = terms.curvature
@@ -190,7 +192,9 @@ def _evaluate(
     worth = 0.3 if isinstance(M, DenseRows) else 0.7  # dense rows have to be copied
     if not exact and (rows := significant_rows(curvature, own, totals, worth)) is not None:
         M, V, curvature = M.take(rows), None if V is None else V.take(rows), curvature.take(rows)
-    return _CurvedRows(M, V, curvature, unweighted.slope, block.position), sums + noisy
+    return _CurvedRows(
+        M, V, curvature, unweighted.slope, block.position, block.target
+    ), sums + noisy
 
 
 def _multiply(

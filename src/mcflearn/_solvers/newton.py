@@ -17,6 +17,8 @@ from mcflearn._types import Array
 FULL_PRECISION = 1e-10
 # Separable data has F* = 0, and no relative gap. A gain in the mean loss below this counts as none.
 NO_GAIN = 1e-13
+# At most this share of what the weights can gain over none is left to gain.
+LEFT_OF_GAIN = 0.01
 MAX_BACKTRACKS = 60
 
 
@@ -44,18 +46,27 @@ def minimize(objective: Objective, point: Point, tol: float, max_iter: int) -> S
     status, n_products = Status.CONVERGED, 0
     for n_steps in range(max_iter + 1):
         scale = np.maximum(point.value, no_gain)
-        # In an exponential tail the true gap is twice the model's.
-        enough = np.maximum(max(tol, FULL_PRECISION) / 2 * scale, no_gain)
+        # In an exponential tail the true gap is twice the model's. A search that takes many steps
+        # is one that the model describes badly, so it is trusted less and less.
+        margin = 2 * min(max(1, n_steps / 10) ** 3, 30)
+        enough = np.maximum(max(tol / margin, FULL_PRECISION / 2) * scale, no_gain)
         aim = enough if tol > FULL_PRECISION else 1e-22 * scale
         if objective.is_quadratic:
             # The first value may be far above the minimum, so that step aims lower.
             forcing, allowed = np.zeros(len(aim)), aim / 4 if n_steps == 0 else aim
         else:
             forcing, allowed = np.minimum(0.5, 10 * np.sqrt(decrease / scale)), aim
-        step = newton_step(point, allowed, forcing, active)
-        n_products += step.n_products
-        previous_gap, gap, decrease = gap, step.decrease + step.remaining, step.decrease
-        active &= ~((gap <= aim) | ((gap <= enough) & (gap > previous_gap / 10)))
+        previous_gap = gap
+        while True:
+            step = newton_step(point, allowed, forcing, active)
+            n_products += step.n_products
+            gap, decrease = step.decrease + step.remaining, step.decrease
+            hasty = _is_hasty(point, gap, active & (gap <= aim))
+            if not hasty.any():
+                break
+            aim = allowed = np.where(hasty, gap / 16, allowed)
+        levelled_off = (tol <= FULL_PRECISION) & (gap <= enough) & (gap > previous_gap / 10)
+        active &= ~((gap <= aim) | levelled_off)
         if not active.any():
             break
         if n_steps == max_iter:
@@ -70,6 +81,17 @@ def minimize(objective: Objective, point: Point, tol: float, max_iter: int) -> S
             status = Status.STALLED
         active &= ~stuck
     return Solution(point, status, n_steps, n_products)
+
+
+def _is_hasty(point: Point, gap: Array, close: Array) -> Array:
+    """Which problems that are close to F* are still not close beside what the weights have earned.
+
+    With a weak signal or a strong penalty, even zero weights are within any usual gap.
+    """
+    close = (
+        close & (gap > FULL_PRECISION * point.value) & (gap > NO_GAIN * point.setting.total_weight)
+    )
+    return close & (gap > LEFT_OF_GAIN * point.earned()) if close.any() else close
 
 
 def _line_search(

@@ -22,7 +22,7 @@ def parse_groups(
         isinstance(group, list | tuple) and len(group) == 3 for group in noise
     ):
         raise _unknown(noise)
-    elif level is not None:
+    elif level is not None and not all(np.array_equal(group[1], level) for group in noise):
         raise ValueError(
             f"noise_level must be None when noise is a list with its own levels; got {level!r}."
         )
@@ -84,6 +84,10 @@ def _unknown(noise: Any) -> ValueError:
 def _as_columns(columns: Any, n_columns: int, names: Sequence[str] | None) -> Any:
     """A slice or an array of positions, from those, a mask, or names."""
     if isinstance(columns, slice):
+        if isinstance(columns.start, str) or isinstance(columns.stop, str):
+            raise ValueError(
+                f"noise has the columns {columns!r}; a slice takes positions, so list the names."
+            )
         return columns
     given = np.atleast_1d(columns)
     if given.dtype.kind in "OUT":
