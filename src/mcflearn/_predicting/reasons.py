@@ -10,10 +10,8 @@ from mcflearn._predicting.blocks import TextBlock
 from mcflearn._predicting.features import Rescale
 from mcflearn._predicting.predictor import Predictor
 from mcflearn._scoring import best_classes
+from mcflearn._tokens.weighting import TEXT_IDF_POWER
 from mcflearn._types import Array
-
-# The power to which TextClassifier raises the idf that it stores.
-TEXT_IDF_POWER = 0.5
 
 
 class Reason(NamedTuple):

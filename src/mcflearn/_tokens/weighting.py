@@ -8,6 +8,9 @@ from mcflearn._tokens.sequences import spans
 from mcflearn._types import Array, Matrix
 
 WEIGHTINGS = ("counts", "presence", "tfidf")
+# TextClassifier stores its idf raised to this power: its naive Bayes penalty already favours
+# telling n-grams, so rarity counts for less than usual.
+TEXT_IDF_POWER = 0.5
 _BLOCK_VALUES = 1 << 18
 
 

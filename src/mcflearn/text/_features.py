@@ -10,6 +10,7 @@ from mcflearn._estimators.data import Data
 from mcflearn._scoring import with_values
 from mcflearn._tokens import Corpus, Vocabulary, inverse_document_frequency, learn_vocabulary
 from mcflearn._tokens.sequences import Sequences, bounds_of
+from mcflearn._tokens.weighting import TEXT_IDF_POWER
 from mcflearn._types import Array, Matrix
 
 # Up to this many tokens times outputs, the n-grams seen in just one text are worth their room.
@@ -23,8 +24,6 @@ FEWEST_COLUMNS = 20_000
 # Mean lengths below which texts are names or queries, and words are written in syllables.
 SHORT_TEXT_TOKENS = 6
 SHORT_WORD_CHARACTERS = 3.5
-# The naive Bayes penalty already favours telling n-grams, so rarity counts for less than usual.
-IDF_POWER = 0.5
 # The share of each weight's prior variance that owes nothing to naive Bayes.
 UNIFORM_SHARE = 0.3
 SMOOTHING = 2.0
@@ -55,7 +54,7 @@ class Features:
             weighting="tfidf",
             rare_words=True,
         )
-        return cls(corpus, replace(vocabulary, idf=vocabulary.idf**IDF_POWER), min_df)
+        return cls(corpus, replace(vocabulary, idf=vocabulary.idf**TEXT_IDF_POWER), min_df)
 
     def seen_in(self, counts: Matrix) -> Vocabulary:
         """The same columns, weighted as if only the texts with these counts had been read."""
@@ -63,7 +62,7 @@ class Features:
         least = np.full(self.vocabulary.n_features, self.min_df)
         least[: self.vocabulary.words.ngrams.n_symbols] = 1
         idf = inverse_document_frequency(counts, min_df=least)
-        return replace(self.vocabulary, idf=idf**IDF_POWER)
+        return replace(self.vocabulary, idf=idf**TEXT_IDF_POWER)
 
     def counts_after_loss(self, rows: Array, levels: Array, rng: np.random.Generator) -> Matrix:
         """Count the n-grams of some texts, each of which loses its own share of its words."""
