@@ -5,12 +5,17 @@ on loopback with Dask's default settings. ``--scale`` shrinks the timed parts fo
 """
 
 import argparse
+import io
 import logging
 import re
+import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 import dask
@@ -19,13 +24,16 @@ import numpy as np
 from distributed import Client, LocalCluster, wait
 from scipy import sparse
 
+import mcflearn
 from benchmarks import datasets
-from mcflearn import MCFClassifier, MCFRegressor
+from benchmarks.measures import best_time, print_table
+from mcflearn import MCFClassifier, MCFRegressor, cli
 
 N_WORKERS = 2
 WORKER_LIMIT = 600_000_000
+FILES_LIMIT = "1GB"
 N_FEATURES = 100
-CHUNK_ROWS = 25_000
+CHUNK_VALUES = 2_500_000
 BLANKOUT = {"noise": "blankout", "noise_level": 0.5, "calibrate": False}
 
 
@@ -38,6 +46,7 @@ def cluster(memory_limit: int | str = "auto") -> Iterator[Client]:
             memory_limit=memory_limit,
             host="127.0.0.1",
             dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.ERROR,
         ) as workers,
         Client(workers) as client,
@@ -45,40 +54,23 @@ def cluster(memory_limit: int | str = "auto") -> Iterator[Client]:
         yield client
 
 
-def table(header: list[str], rows: list[list[object]]) -> None:
-    print(
-        "\n"
-        + "\n".join(
-            f"| {' | '.join(map(str, r))} |" for r in [header, ["---"] * len(header), *rows]
-        ),
-        flush=True,
-    )
-
-
-def seconds(job: Callable[[], object], repeats: int = 2) -> float:
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
-def dense_chunk(seed: int) -> tuple[np.ndarray, np.ndarray]:
+def dense_chunk(seed: int, n_rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Features that share one factor, and labels from a logistic model."""
     rng = np.random.default_rng([1, seed])
-    X = rng.standard_normal((CHUNK_ROWS, N_FEATURES)) + 0.5 * rng.standard_normal((CHUNK_ROWS, 1))
-    return X, (X @ true_weights() + rng.logistic(size=CHUNK_ROWS) > 0).astype(int)
+    X = rng.standard_normal((n_rows, width)) + 0.5 * rng.standard_normal((n_rows, 1))
+    return X, (X @ true_weights(width) + rng.logistic(size=n_rows) > 0).astype(int)
 
 
-def true_weights() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(N_FEATURES) / 5
+def true_weights(width: int = N_FEATURES) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(width) * 2 / np.sqrt(width)
 
 
-def dense(n_rows: float) -> tuple[da.Array, da.Array]:
-    parts = [dask.delayed(dense_chunk)(i) for i in range(max(2, int(np.ceil(n_rows / CHUNK_ROWS))))]
-    X = [da.from_delayed(part[0], (CHUNK_ROWS, N_FEATURES), float) for part in parts]
-    y = [da.from_delayed(part[1], (CHUNK_ROWS,), int) for part in parts]
+def dense(n_rows: float, width: int = N_FEATURES) -> tuple[da.Array, da.Array]:
+    step = CHUNK_VALUES // width
+    n_chunks = max(2, int(np.ceil(n_rows / step)))
+    parts = [dask.delayed(dense_chunk)(seed, step, width) for seed in range(n_chunks)]
+    X = [da.from_delayed(part[0], (step, width), float) for part in parts]
+    y = [da.from_delayed(part[1], (step,), int) for part in parts]
     return da.concatenate(X), da.concatenate(y)
 
 
@@ -105,14 +97,37 @@ def memory(scale: float) -> None:
     X, y = dense(scale * 4 * N_WORKERS * WORKER_LIMIT / (8 * N_FEATURES))
     with cluster(WORKER_LIMIT) as client:
         before, model = set(client.nthreads()), MCFClassifier()
-        taken = seconds(lambda: model.fit(X, y), repeats=1)
+        taken = best_time(lambda: model.fit(X, y), most=1)
         peaks = client.run(peak_bytes)
     error = np.linalg.norm(model.coef_[0] - true_weights()) / np.linalg.norm(true_weights())
     header = ["Data, MB", "Limits, MB", "Workers' peaks, MB", "Restarts", "Rounds", "Seconds"]
     row = [f"{X.nbytes / 1e6:,.0f}", f"{N_WORKERS} x {WORKER_LIMIT / 1e6:.0f}"]
     row += [", ".join(f"{peak / 1e6:.0f}" for peak in peaks.values()), len(before - set(peaks))]
     row += [model.traffic_["rounds"], f"{taken:.0f}", f"{error:.1%}"]
-    table([*header, "Distance from the true weights"], [row])
+    print_table([*header, "Distance from the true weights"], [row])
+
+
+def files(scale: float) -> None:
+    """``mcflearn train --memory-limit`` on copies of imdb, in a process of its own."""
+    n_copies = max(1, round(10 * scale))
+    with tempfile.TemporaryDirectory() as folder:
+        parts = [str(datasets.folder() / "imdb" / "train.tsv.gz")] * n_copies
+        command = ["train", *parts, "-o", f"{folder}/model", "--quiet", "--time-budget", "0"]
+        began = time.perf_counter()
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            peak = pool.submit(peak_of_command, [*command, "--memory-limit", FILES_LIMIT]).result()
+        taken, model = time.perf_counter() - began, mcflearn.load(f"{folder}/model")
+    texts, labels = datasets.texts("imdb", "test")
+    row = [f"{n_copies * 25_000:,}", f"{model.predictor_.coef.shape[1]:,}", FILES_LIMIT]
+    row += [f"{peak / 1e6:.0f}", f"{taken:.0f}", f"{1 - model.score({'text': texts}, labels):.1%}"]
+    print_table(["Texts", "Features", "Limit", "Peak, MB", "Seconds", "Test error"], [row])
+
+
+def peak_of_command(arguments: list[str]) -> int:
+    with redirect_stdout(io.StringIO()):
+        if cli.main(arguments):
+            raise RuntimeError("the command failed")
+    return peak_bytes()
 
 
 def traffic(scale: float) -> None:
@@ -129,7 +144,7 @@ def traffic(scale: float) -> None:
             moved = [f"{counts[name] / 1e6:.2f}" for name in ("bytes_sent", "bytes_received")]
             shape = [f"{size:,}" for size in data[0].shape]
             rows.append([name, *shape, counts["blocks"], counts["rounds"], *moved])
-    table(["Problem", "Rows", "Features", "Blocks", "Rounds", "MB sent", "MB received"], rows)
+    print_table(["Problem", "Rows", "Features", "Blocks", "Rounds", "MB sent", "MB received"], rows)
 
 
 def overhead(scale: float) -> None:
@@ -140,22 +155,30 @@ def overhead(scale: float) -> None:
         model.fit(*imdb_copies(client, 1)).fit(X, y)
         for n_copies in sorted({max(1, round(scale * n)) for n in (5, 10, 20)}):
             data = sparse.vstack([X] * n_copies, format="csr"), np.tile(y, n_copies)
-            local = seconds(lambda: model.fit(*data))  # noqa: B023
+            local = best_time(lambda: model.fit(*data), budget=8, most=3)  # noqa: B023
             data = imdb_copies(client, n_copies)
-            remote = seconds(lambda: model.fit(*data))  # noqa: B023
+            remote = best_time(lambda: model.fit(*data), budget=8, most=3)  # noqa: B023
             n_rows = n_copies * len(y)
             figures = local, remote, remote / local, 1e6 * remote / n_rows
             rows.append([f"{n_rows:,}", model.traffic_["rounds"], *(f"{f:.2f}" for f in figures)])
-    table(["imdb rows", "Rounds", "In memory, s", "Dask, s", "Ratio", "Dask, s per million"], rows)
+    print_table(
+        ["imdb rows", "Rounds", "In memory, s", "Dask, s", "Ratio", "Dask, s per million"], rows
+    )
 
 
 def peer(scale: float) -> None:
+    for width in (100, 1000):
+        race(scale * 50_000_000 / width, width)
+
+
+def race(n_rows: float, width: int) -> None:
     """Each of dask-ml's solvers gets the fewest iterations that reach the gap, found beforehand."""
     from dask_ml.linear_model import LogisticRegression
 
+    warnings.filterwarnings("ignore", "Dask configuration key", FutureWarning)  # dask-glm's
     target = 1e-3
     with cluster() as client:
-        X, y = dense(scale * 500_000)
+        X, y = dense(n_rows, width)
         # dask-ml is quickest with one chunk for each worker.
         X, y = dask.persist(*(a.rechunk({0: len(a) // N_WORKERS}) for a in (X, y)))
         wait([X, y])
@@ -169,24 +192,24 @@ def peer(scale: float) -> None:
         plain = {"noise_level": 0, "fit_intercept": False}
         best = objective(MCFClassifier(**plain, tol=1e-12).fit(local_X, signs))
         ours = MCFClassifier(**plain, tol=target).fit(X, y)
-        our_time = seconds(lambda: ours.fit(X, y))
+        our_time = best_time(lambda: ours.fit(X, y), budget=8, most=3)
         rows = [
             ["mcflearn", ours.n_iter_, f"{objective(ours) / best - 1:.1e}", f"{our_time:.2f}", ""]
         ]
         for solver in ("lbfgs", "newton", "admm"):
             for max_iter in (1, 2, 3, 4, 5, 6, 8, 11, 15):
                 model = LogisticRegression(solver=solver, max_iter=max_iter, fit_intercept=False)
-                taken = seconds(lambda: model.fit(X, y), repeats=1)  # noqa: B023
-                if (gap := objective(model) / best - 1) <= target or taken > 15:
+                taken = best_time(lambda: model.fit(X, y), most=1)  # noqa: B023
+                if (gap := objective(model) / best - 1) <= target or taken > 6:
                     break
-            taken = min(taken, seconds(lambda: model.fit(X, y), repeats=1))  # noqa: B023
+            taken = min(taken, best_time(lambda: model.fit(X, y), most=1))  # noqa: B023
             row = [f"{gap:.1e}", f"{taken:.2f}", f"{taken / our_time:.1f}"]
             rows.append([f"dask-ml, {solver}", max_iter, *row])
         client.cancel([X, y])
-    table([f"{len(X):,} x {N_FEATURES}", "Iterations", "Gap", "Seconds", "Times ours"], rows)
+    print_table([f"{len(X):,} x {width:,}", "Iterations", "Gap", "Seconds", "Times ours"], rows)
 
 
-PARTS = {part.__name__: part for part in (memory, traffic, overhead, peer)}
+PARTS = {part.__name__: part for part in (memory, files, traffic, overhead, peer)}
 
 
 def main() -> None:

@@ -96,11 +96,14 @@ def test_rows_stay_put_and_the_scheduler_forgets_each_round(client, monkeypatch)
     assert becomes_true(lambda: n_tasks(client) <= before)
 
 
-def test_weights_too_large_to_ride_in_each_task(client):
+def test_weights_too_large_to_ride_in_each_task(client, monkeypatch):
+    monkeypatch.setattr("mcflearn._dask.runner.MAX_BLOCK_BYTES", 40_000)
     X, y = words(n_rows=200, n_features=3000)
     X.resize(200, 1_500_000)
     model = MCFClassifier("quadratic", calibrate=False, tol=1e-6)
-    assert_allclose(clone(model).fit(chunked(X, 100), y).coef_, model.fit(X, y).coef_, atol=1e-5)
+    fitted = clone(model).fit(chunked(X, 100), y)
+    assert fitted.traffic_["blocks"] > 4
+    assert_allclose(fitted.coef_, model.fit(X, y).coef_, atol=1e-5)
 
 
 def test_a_workers_complaint_reaches_the_user(client):

@@ -65,7 +65,7 @@ def test_without_a_cluster_what_does_not_fit_goes_to_disk_and_is_removed(
     monkeypatch.setattr(shelf.Shelf, "put", watched)
     monkeypatch.setattr(shelf, "SMALLEST_FILE", 0)
     model = MCFClassifier(approximation=approximation, tol=1e-12, n_jobs=2)
-    with dask.config.set({"mcflearn.memory-limit": "40MB", "temporary-directory": str(tmp_path)}):
+    with dask.config.set({"mcflearn.memory-limit": "20MB", "temporary-directory": str(tmp_path)}):
         coef = model.fit(da.from_array(X, (500, -1), asarray=False), y).coef_
     n_blocks = model.traffic_["blocks"]
     assert n_blocks > 2

@@ -22,7 +22,7 @@ from mcflearn._dask.runner import Graph, Runner
 
 # How many partial sums one task adds up, and so holds at once.
 FAN_IN = 4
-# Arguments this small go inside each task, which is quicker than fetching them from a peer.
+# Arguments this small, or for only a few blocks, go inside each task. That saves a hop.
 INLINE_BYTES = 32 << 10
 
 
@@ -71,7 +71,7 @@ class DaskBlocks:
 
     def _send(self, graph: Graph, steps: Sequence[Parcel]) -> Any:
         size = sum(step.nbytes for step in steps)
-        if size <= INLINE_BYTES:
+        if size <= INLINE_BYTES or len(self.homes) <= FAN_IN:
             self.runner.traffic["bytes_sent"] += size * len(self.homes)
             return tuple(steps)
         self.runner.traffic["bytes_sent"] += size * len(set(self.homes))

@@ -119,7 +119,8 @@ def plan_spans(edges: Array, sizes: Array, layout: Layout) -> list[Span]:
     before = np.concatenate([[0], np.cumsum(sizes)])
     total, n_threads = before[-1], len(layout.homes)
     count = min(n_threads, max(len(sizes), int(total // SMALL_BLOCK_BYTES)))
-    if total > count * layout.block_bytes:
+    # A thread's only block may be twice the size, as no other has to be stored beside it.
+    if total > 2 * count * layout.block_bytes:
         count = math.ceil(total / layout.block_bytes / n_threads) * n_threads
     marks = np.linspace(0, total, count + 1)
     # A cut close to a chunk's edge moves onto it, which saves copying the chunk.
