@@ -1,5 +1,6 @@
 """The 12 transfers between four domains of Amazon reviews, with and without the denoiser."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -14,10 +15,16 @@ from benchmarks import datasets
 from experiments import harness
 from experiments.harness import column, markdown, panels
 from experiments.tuning import Split, error, sample_of
-from mcflearn import MarginalizedDenoiser
+from mcflearn import MarginalizedDenoiser, MCFClassifier, MCFClassifierCV
 
 DOMAINS = ("books", "dvd", "electronics", "kitchen")
-METHODS = ("tf-idf, SVM", "tf-idf, ridge", "tf-idf, denoiser, ridge")
+METHODS = (
+    "SVM",
+    "MCFClassifier",
+    "denoiser, ridge",
+    "denoiser, MCFClassifierCV",
+    "denoiser, MCFClassifier",
+)
 POWERS = 2.0 ** np.arange(-6, 9)
 
 
@@ -33,22 +40,28 @@ def measure(options):
         unlabelled = sparse.vstack([domains[name].X_train for name in pair]).astype(np.float32)
         features = make_pipeline(TfidfTransformer(sublinear_tf=True), denoiser).fit(unlabelled)
         for source, target in (pair, pair[::-1]):
-            svm = GridSearchCV(LinearSVC(random_state=0), {"C": POWERS[:9]})
-            ridge = RidgeClassifierCV(POWERS)
-            runs = [(features[0], svm), (features[0], ridge), (features, ridge)]
+            labelled, scored = domains[source], domains[target]
+            transfer = Split(labelled.X_train, labelled.y_train, scored.X_test, scored.y_test)
+            plain, denoised = mapped(transfer, features[0]), mapped(transfer, features)
+            runs = [
+                (GridSearchCV(LinearSVC(random_state=0), {"C": POWERS[:9]}), plain),
+                (MCFClassifier(n_jobs=1), plain),
+                # Ridge's Gram matrix is far quicker to form from an array.
+                (RidgeClassifierCV(POWERS), replace(denoised, X_train=denoised.X_train.toarray())),
+                (MCFClassifierCV(n_jobs=1), denoised),
+                (MCFClassifier(n_jobs=1), denoised),
+            ]
             yield {"transfer": f"{source} → {target}"} | {
-                method: transfer_error(*run, domains[source], domains[target])
-                for method, run in zip(METHODS, runs, strict=True)
+                method: error(model.fit(data.X_train, data.y_train), data)
+                for method, (model, data) in zip(METHODS, runs, strict=True)
             }
 
 
-def transfer_error(features, model, source: Split, target: Split) -> float:
-    train, test = (features.transform(X) for X in (source.X_train, target.X_test))
-    if train.nnz > 0.05 * np.prod(train.shape):  # ridge's Gram matrix is then quicker by BLAS
-        train = train.toarray()
-    return error(
-        model.fit(train, source.y_train), Split(train, source.y_train, test, target.y_test)
+def mapped(data: Split, features) -> Split:
+    X_train, X_test = (
+        features.transform(X.astype(np.float32)) for X in (data.X_train, data.X_test)
     )
+    return replace(data, X_train=X_train, X_test=X_test)
 
 
 def tabulate(records):
@@ -62,11 +75,11 @@ def draw(records):
     records = sorted(records, key=lambda record: record["transfer"])
     places = np.arange(len(records))
     for number, method in enumerate(METHODS):
-        ax.bar(places + (number - 1) * 0.27, column(records, method), 0.27, label=method)
+        ax.bar(places + (number - 2) * 0.16, column(records, method), 0.16, label=method)
     ax.set_xticks(places, [t.replace(" → ", "\n↓\n") for t in column(records, "transfer")], size=8)
     ax.set_ylabel("Error on the target's test part (%)")
     ax.grid(False, axis="x")
-    figure.legend(loc="outside upper center", ncols=len(METHODS))
+    figure.legend(loc="outside upper center", ncols=len(METHODS), fontsize=9)
     return figure
 
 

@@ -38,7 +38,7 @@ def test_poisson_noise_helps_on_reviews(run):
 def test_topics(run):
     records = run("topics")
     assert len(records) == 2 * 3 * 4
-    assert max(record["error"] for record in where(records, data="reuters65")) < 45
+    assert max(record["error"] for record in where(records, data="reuters65")) < 20
 
 
 @pytest.mark.usefixtures("datasets")
@@ -59,7 +59,7 @@ def test_training_with_deletion_helps_when_pixels_are_lost(run):
 def test_domain_shift(run):
     records = run("domain_shift")
     assert len(records) == 2
-    assert max(record["tf-idf, denoiser, ridge"] for record in records) < 30
+    assert max(record["denoiser, MCFClassifierCV"] for record in records) < 30
 
 
 @pytest.mark.skipif(not os.environ.get("MCFLEARN_CIFAR"), reason="MCFLEARN_CIFAR is not set")
