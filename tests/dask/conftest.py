@@ -1,6 +1,5 @@
 import logging
 
-import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -26,5 +25,5 @@ def cluster_client():
 @pytest.fixture
 def client(cluster_client):
     cluster_client.wait_for_workers(2, timeout=60)
-    with dask.config.set(scheduler=cluster_client.get):
+    with cluster_client.as_current():
         yield cluster_client

@@ -129,4 +129,4 @@ def test_a_killed_worker_costs_time_and_not_the_result(client, monkeypatch):
     assert victim not in client.nthreads()
     assert_array_equal(survivor.coef_, expected.coef_)
     # A cluster that is closed while it restarts a worker can hang.
-    client.wait_for_workers(2, timeout=60)
+    client.wait_for_workers(2, timeout=30)
