@@ -7,21 +7,26 @@ from typing import Any
 import numba
 from numba.core import event
 
-# No parallel=True, which aborts after a fork or under other threads, and no blanket fastmath,
-# which removes checks for NaN and infinity.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"contract", "reassoc"},
-    "error_model": "numpy",
-}
+
+def _compile(function: Callable[..., Any], liberties: set[str]) -> Any:
+    """Compile on first use, and keep the result on disk if there is anywhere to keep it."""
+    # No parallel=True, which aborts after a fork or under other threads, and no blanket fastmath,
+    # which removes checks for NaN and infinity.
+    options: dict[str, Any] = {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the package nor the user's cache folder is writable
+        return numba.njit(**options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and keep the result on disk if there is anywhere to keep it."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the package nor the user's cache folder is writable
-        return numba.njit(**_OPTIONS)(function)
+    """Sums keep their order, or LLVM would use gather instructions, which are slower than loads."""
+    return _compile(function, {"contract"})
+
+
+def summing_kernel(function: Callable[..., Any]) -> Any:
+    """For sums over consecutive values, which vectorise only if they may be reordered."""
+    return _compile(function, {"contract", "reassoc"})
 
 
 @contextmanager

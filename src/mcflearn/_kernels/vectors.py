@@ -5,12 +5,12 @@ Per-lane numbers come and go as (1, width) arrays. Sums are kept in float64.
 
 from typing import Any
 
-from mcflearn._kernels.compiling import kernel
+from mcflearn._kernels.compiling import kernel, summing_kernel
 from mcflearn._kernels.lanes import add_up, count_panels, load, store, widen, zeros
 from mcflearn._types import Array
 
 
-@kernel
+@summing_kernel
 def weighted_dot(a: Array, b: Array, weights: Array, total: Array, lanes: Any) -> None:
     """total = sum(a * b * weights)."""
     running = zeros(total, lanes)
@@ -21,7 +21,7 @@ def weighted_dot(a: Array, b: Array, weights: Array, total: Array, lanes: Any) -
     store(total, 0, 0, running)
 
 
-@kernel
+@summing_kernel
 def add_diagonal_and_outer(
     out: Array, diagonal: Array, x: Array, column: Array, row: Array, total: Array, lanes: Any
 ) -> None:
@@ -69,7 +69,7 @@ def invert_diagonal(diagonal: Array, column: Array, out: Array, row: Array, lane
             store(out, i, k, one / entry)
 
 
-@kernel
+@summing_kernel
 def advance(
     x: Array, r: Array, p: Array, q: Array, inverse: Array, a: Array, total: Array, lanes: Any
 ) -> None:
