@@ -7,6 +7,9 @@ from mcflearn._blocks.matrices import split_matrix
 from mcflearn._blocks.rows import split_rows
 from mcflearn._blocks.tables import padded_width
 from mcflearn._objectives import label_tables
+from mcflearn._objectives.cumulants import cgf
+from mcflearn.noise import NOISES
+from mcflearn.noise._corruption import Corruption
 
 
 def ragged(seed=0):
@@ -42,3 +45,14 @@ def test_label_tables_hold_the_same_rows(monkeypatch, width, linear, repeating):
             amounts = table.amounts * (table.features == column)[:, None]
             rebuilt[table.position, column] += table.row_sums(table.places, amounts)[:, 0]
     assert_allclose(rebuilt, X)
+
+
+@pytest.mark.parametrize("name", ["blankout", "deletion"])
+@pytest.mark.parametrize("level", [1e-4, 0.5, 0.999])
+def test_compiled_cgf_equals_the_noises_own(name, level):
+    t = np.r_[0, np.geomspace(1e-6, 1e3, 500), -np.geomspace(1e-6, 1e3, 500)][:, None]
+    x = np.resize([1, 3, -0.25, 0], t.shape)
+    corruption = Corruption.of([(NOISES[name](), level, slice(None))], np.zeros(1))
+    compiled = cgf(corruption, t.astype("f4"), x.astype("f4"), np.zeros(len(t), int))
+    for ours, exact in zip(compiled, NOISES[name]().cgf(t, x, level), strict=True):
+        assert_allclose(ours, exact, rtol=2e-5, atol=5e-7)

@@ -71,6 +71,12 @@ class LocalBlocks:
         blocks, results = zip(*self.map(function, *arguments).blocks, strict=True)
         return LocalBlocks(blocks, self.workers), reduce(_add_in_place, results)
 
+    def unpacked(self) -> "LocalBlocks":
+        """If one block is a list and there is a thread for each item, a block for each item."""
+        if len(self.blocks) > 1 or len(self.blocks[0]) > self.workers.idle:
+            return self
+        return LocalBlocks([[item] for item in self.blocks[0]], self.workers)
+
 
 def _add_in_place(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(operator.iadd, total, part))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._blocks.rows import Blocks
+from mcflearn._blocks.rows import Blocks, LocalBlocks
 from mcflearn._blocks.space import WeightSpace
 from mcflearn._blocks.tables import padded_width
 from mcflearn._fitting.recipe import Recipe
@@ -20,6 +20,8 @@ from mcflearn._types import Array
 
 # Below this, the variance's second derivatives do not save a step, and double the cost of each.
 MILD_ODDS = 0.15
+# Too few values to share out by rows can still keep a thread busy for each label.
+VALUES_FOR_TWO_THREADS = 250_000
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,12 @@ def build_design(training: Training, recipe: Recipe, width: int, precise: bool) 
             (corruption.linear.tobytes(), with_zeros, width, dtype),
             lambda: training.blocks.map(label_tables, linear, with_zeros, width, dtype),
         )
+        if (
+            width == 1
+            and columns.n_stored > VALUES_FOR_TWO_THREADS
+            and isinstance(blocks, LocalBlocks)
+        ):
+            blocks = blocks.unpacked()
     return Design(training, recipe, dtype, blocks, penalty, centre, offset, spread)
 
 

@@ -1,1 +1,1 @@
-"""Compiled loops that know nothing of losses or noises. Only this package imports Numba."""
+"""Compiled loops, shared by all losses and noises. Only this package imports Numba."""

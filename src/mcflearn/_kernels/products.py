@@ -7,6 +7,7 @@ its test for negative indices.
 
 from typing import Any
 
+import numpy as np
 from numpy import uint64
 
 from mcflearn._kernels.compiling import kernel
@@ -103,3 +104,30 @@ def collect(
             total = total + term
         if base is not None:
             out[feature, base] -= add_up(total)
+
+
+@kernel
+def sandwich(
+    indptr: Array,
+    indices: Array,
+    values: Any,
+    rows: Array,
+    features: Array,
+    n_aligned: int,
+    factors: Array,
+    diagonal: Array,
+    table: Array,
+    out: Array,
+) -> None:
+    """``spread``, ``gather``, a scale for each row, ``scatter`` and ``collect``, for one column."""
+    lanes, entries, sums = (0,), np.empty_like(factors), np.zeros_like(factors)
+    scores = np.empty_like(diagonal)
+    spread(features, n_aligned, factors, table, None, entries, lanes)
+    # A few rows at a time, so that their indices are read from memory once.
+    for start in range(0, len(rows), 32):
+        some = rows[start : start + 32]
+        gather(indptr, indices, values, some, entries, scores, lanes)
+        for i in range(len(some)):
+            scores[i, 0] *= diagonal[start + i, 0]
+        scatter(indptr, indices, values, some, scores, sums, lanes)
+    collect(features, n_aligned, factors, sums, None, out, lanes)

@@ -1,7 +1,7 @@
 """The two kinds of loss, and what they return. Arrays are (n_rows, width) unless stated."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +32,9 @@ class Curvature:
             None if self.cross is None else self.cross * weight,
             None if self.variance is None else self.variance * weight,
         )
+
+    def damped(self, extra: Array) -> "Curvature":
+        return replace(self, diagonal=self.diagonal + extra.astype(self.diagonal.dtype))
 
     def own(self) -> Array:
         """Each score's second derivative."""

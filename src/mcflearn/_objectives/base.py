@@ -104,7 +104,8 @@ class Objective(ABC):
         self.setting, self.space = setting, setting.space
 
     @abstractmethod
-    def at(self, weights: Array) -> Point: ...
+    def at(self, weights: Array, damping: float = 0.0) -> Point:
+        """An inexact Hessian adds ``damping`` times the mean curvature to each row's."""
 
     @contextmanager
     def _for_stored_rows(self, table: Array) -> Iterator[None]:
@@ -131,13 +132,20 @@ def total(values: Array) -> Array:
     return np.ones(len(values)) @ values
 
 
-def significant_rows(curvature: Curvature, own: Array, totals: Array, worth: float) -> Array | None:
-    """The rows that carry nearly all the curvature, if they are under a ``worth`` of the rows."""
+def inexact_curvature(
+    curvature: Curvature, own: Array, totals: Array, damping: float, worth: float
+) -> tuple[Curvature, Array | None]:
+    """The curvature to search with, and the rows that it is for; None is all of them.
+
+    Undamped, it keeps the rows that carry nearly all of it, if they are under a ``worth`` of all.
+    """
+    if damping:
+        return curvature.damped(damping * totals / len(own)), None
     if curvature.outer is not None:
         totals = np.full_like(totals, totals.sum())
     relative = own @ (len(own) / np.maximum(totals, 1e-20)).astype(own.dtype)
     rows = np.flatnonzero(relative > NEGLIGIBLE_CURVATURE)
-    return rows if len(rows) < worth * len(own) else None
+    return (curvature.take(rows), rows) if len(rows) < worth * len(own) else (curvature, None)
 
 
 def row_weights(weight: Array, dtype: Any) -> Array | None:

@@ -14,11 +14,12 @@ import numpy as np
 from mcflearn._blocks.matrices import SparseRows
 from mcflearn._blocks.rows import Blocks
 from mcflearn._blocks.tables import lanes_of, new_table, row_sums, table_like
-from mcflearn._kernels import products
+from mcflearn._kernels import coins, products
 from mcflearn._losses.base import CumulantLoss, Curvature
-from mcflearn._objectives.base import Objective, Outputs, Point, Setting, significant_rows, total
+from mcflearn._objectives.base import Objective, Outputs, Point, Setting, inexact_curvature, total
 from mcflearn._objectives.label_tables import LabelTable
 from mcflearn._types import Array
+from mcflearn.noise import Blankout, Deletion
 from mcflearn.noise._corruption import Corruption
 
 
@@ -31,11 +32,11 @@ class CumulantObjective(Objective):
             _Block.of, loss, corruption, setting.outputs, setting.exact_hessian
         )
 
-    def at(self, weights: Array) -> Point:
+    def at(self, weights: Array, damping: float = 0.0) -> Point:
         setting = self.setting
         with self._for_stored_rows(weights):
             blocks, (value, curvature, gradient, diagonal) = self._blocks.map_and_sum(
-                _Block.evaluate, weights
+                _Block.evaluate, weights, damping
             )
         self._complete(gradient, setting.penalty, weights)
         # Differences from a column's zero can leave rounding error below zero.
@@ -111,9 +112,17 @@ class _CurvedBlock:
     def multiply(self, direction: Array) -> tuple[Array]:
         out = table_like(direction, zeroed=True)
         for curved in self.tables:
-            table, tilt = curved.table, curved.tilt
-            change = table.row_sums(curved.places, tilt.spread(curved.slopes, direction))
-            sums = table.entry_sums(curved.places, curved.curvature.times(change))
+            table, tilt, places = curved.table, curved.tilt, curved.places
+            if out.shape[1] == 1 and table.zeros is None:
+                # The steps below in one call, so that threads seldom wait for each other's turn.
+                products.sandwich(
+                    *(places.indptr, places.indices, places.values, places.rows),
+                    *(tilt.features, tilt.n_aligned, curved.slopes, curved.curvature.diagonal),
+                    *(direction, out),
+                )
+                continue
+            change = table.row_sums(places, tilt.spread(curved.slopes, direction))
+            sums = table.entry_sums(places, curved.curvature.times(change))
             tilt.collect(curved.slopes, sums, out)
             if curved.bends is not None:
                 sums = tilt.spread(curved.bends, direction)
@@ -157,15 +166,23 @@ class _Block:
         tilted = [(table, _Tilt.of(table, outputs, table.amounts.dtype)) for table in tables]
         return cls(tilted, loss, corruption, outputs, exact)
 
-    def evaluate(self, weights: Array) -> tuple[_CurvedBlock, tuple[Any, ...]]:
+    def evaluate(self, weights: Array, damping: float) -> tuple[_CurvedBlock, tuple[Any, ...]]:
         gradient, diagonal = table_like(weights, zeroed=True), table_like(weights, zeroed=True)
-        parts = [self._add_table(*pair, weights, gradient, diagonal) for pair in self.tables]
+        parts = [
+            self._add_table(*pair, weights, damping, gradient, diagonal) for pair in self.tables
+        ]
         tables, values, curvatures = zip(*parts, strict=True)
         curved = _CurvedBlock(list(tables), self.corruption)
         return curved, (sum(values), sum(curvatures), gradient, diagonal)
 
     def _add_table(
-        self, table: LabelTable, tilt: _Tilt, weights: Array, gradient: Array, diagonal: Array
+        self,
+        table: LabelTable,
+        tilt: _Tilt,
+        weights: Array,
+        damping: float,
+        gradient: Array,
+        diagonal: Array,
     ) -> tuple[_CurvedTable, Array, Array]:
         values, slopes, bends = self._cumulants(table, tilt.spread(tilt.signs, weights))
         exponent = self.outputs.silence_padding(table.row_sums(table.places, values))
@@ -186,8 +203,9 @@ class _Block:
         places, curvature = table.places, terms.curvature
         own = curvature.own()
         totals = total(own)
-        if not self.exact and (rows := significant_rows(curvature, own, totals, 0.7)) is not None:
-            places, curvature = places.take(rows), curvature.take(rows)
+        if not self.exact:
+            curvature, rows = inexact_curvature(curvature, own, totals, damping, 0.7)
+            places = places if rows is None else places.take(rows)
         curved = _CurvedTable(
             *(table, tilt, places, curvature, slopes, None if tilt.base is None else bends),
             *(unweighted.slope, sums[table.intercept].copy()),
@@ -197,7 +215,7 @@ class _Block:
     def _cumulants(self, table: LabelTable, t: Array) -> list[Array]:
         """K, J and C for each entry."""
         corruption, stored, zeros = self.corruption, slice(table.intercept), table.zeros
-        parts = corruption.cgf(t, table.amounts, table.features)
+        parts = cgf(corruption, t, table.amounts, table.features)
         for part, at_intercept in zip(parts, (t[table.intercept], 1, 0), strict=True):
             part[table.intercept] = at_intercept
             if zeros is not None:
@@ -208,3 +226,15 @@ class _Block:
             parts[1][zeros] += pull
             parts[2][zeros] += corruption.covariance_diagonal[:, None]
         return parts
+
+
+def cgf(corruption: Corruption, t: Array, x: Array, columns: Array) -> list[Array]:
+    """``corruption.cgf``, by the compiled formula where that applies."""
+    q = corruption.uniform_level
+    kind = None if q is None else type(corruption.noises[0])
+    if q is None or kind not in (Blankout, Deletion) or t.shape[1] > 1 or t.dtype != np.float32:
+        return corruption.cgf(t, x, columns)
+    parts = [np.empty_like(t) for _ in range(3)]
+    scale = 1 / (1 - q) if kind is Blankout else 1.0
+    coins.dropping_cgf(t.ravel(), x.ravel(), scale, q, *(part.ravel() for part in parts))
+    return parts

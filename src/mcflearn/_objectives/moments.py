@@ -19,8 +19,8 @@ from mcflearn._objectives.base import (
     Outputs,
     Point,
     Setting,
+    inexact_curvature,
     row_weights,
-    significant_rows,
     total,
 )
 from mcflearn._types import Array
@@ -100,12 +100,18 @@ class MomentObjective(Objective):
         # this factor times the sum of their squares.
         self._pairs = 2 / (self.space.n_used - 1) if self.space.coupled else 1
 
-    def at(self, weights: Array) -> Point:
+    def at(self, weights: Array, damping: float = 0.0) -> Point:
         setting, corruption = self.setting, self._corruption
         squares = None if corruption is None else self._paired(weights, weights)
         with self._for_stored_rows(weights):
             blocks, (value, curvature, gradient, *noisy) = self._blocks.map_and_sum(
-                _evaluate, self._loss, setting.outputs, setting.exact_hessian, weights, squares
+                _evaluate,
+                self._loss,
+                setting.outputs,
+                setting.exact_hessian,
+                damping,
+                weights,
+                squares,
             )
         diagonal, shared_slope = setting.penalty, None
         if corruption is not None:
@@ -175,6 +181,7 @@ def _evaluate(
     loss: MomentLoss,
     outputs: Outputs,
     exact: bool,
+    damping: float,
     weights: Array,
     squares: Array | None,
 ) -> tuple[_CurvedRows, tuple[Array, ...]]:
@@ -190,8 +197,10 @@ def _evaluate(
     sums = (total(terms.value), totals, M.transpose_times(terms.slope))
     noisy = () if V is None else (V.transpose_times(terms.variance_slope),)
     worth = 0.3 if isinstance(M, DenseRows) else 0.7  # dense rows have to be copied
-    if not exact and (rows := significant_rows(curvature, own, totals, worth)) is not None:
-        M, V, curvature = M.take(rows), None if V is None else V.take(rows), curvature.take(rows)
+    if not exact:
+        curvature, rows = inexact_curvature(curvature, own, totals, damping, worth)
+        if rows is not None:
+            M, V = M.take(rows), None if V is None else V.take(rows)
     return _CurvedRows(
         M, V, curvature, unweighted.slope, block.position, block.target
     ), sums + noisy

@@ -20,6 +20,9 @@ NO_GAIN = 1e-13
 # At most this share of what the weights can gain over none is left to gain.
 LEFT_OF_GAIN = 0.01
 MAX_BACKTRACKS = 60
+# A step overshoots when it upsets rows that had too little curvature to resist. Every row then
+# gets this share of the mean curvature, which halves with each good step.
+DAMPING = 0.2
 
 
 class Status(IntEnum):
@@ -43,7 +46,7 @@ def minimize(objective: Objective, point: Point, tol: float, max_iter: int) -> S
     no_gain = NO_GAIN * objective.setting.total_weight
     active = np.ones(len(point.value), bool)
     gap = decrease = np.full(len(active), np.inf)
-    status, n_products = Status.CONVERGED, 0
+    status, n_products, damping = Status.CONVERGED, 0, 0.0
     for n_steps in range(max_iter + 1):
         scale = np.maximum(point.value, no_gain)
         # In an exponential tail the true gap is twice the model's. A search that takes many steps
@@ -75,7 +78,7 @@ def minimize(objective: Objective, point: Point, tol: float, max_iter: int) -> S
 
         weights, value = point.weights, point.value
         del point  # its Hessian is as large as the next one's
-        point, stuck = _line_search(objective, weights, value, step, active)
+        point, stuck, damping = _line_search(objective, weights, value, step, active, damping)
         # A gain this small can be lost in the rounding of the value itself.
         if (stuck & ~((decrease > 0) & (decrease <= 1e-8 * scale))).any():
             status = Status.STALLED
@@ -95,9 +98,10 @@ def _is_hasty(point: Point, gap: Array, close: Array) -> Array:
 
 
 def _line_search(
-    objective: Objective, weights: Array, value: Array, step: Step, active: Array
-) -> tuple[Point, Array]:
-    """Return the new point, and which of the active problems could not move."""
+    objective: Objective, weights: Array, value: Array, step: Step, active: Array, damping: float
+) -> tuple[Point, Array, float]:
+    """Return the new point, which of the active problems could not move, and the new damping."""
+    damping = damping / 2 if damping > DAMPING / 10 else 0.0
     space = objective.space
     epsilon = float(np.finfo(space.dtype).eps)
     rounding = 16 * epsilon * value + 1e-15 * objective.setting.total_weight
@@ -106,14 +110,15 @@ def _line_search(
         np.nan_to_num(step.direction, copy=False, posinf=0, neginf=0)
     length = usable.astype(np.float64)
     for n_backtracks in range(MAX_BACKTRACKS + 1):
-        point = objective.at(space.moved(weights, step.direction, length))
+        point = objective.at(space.moved(weights, step.direction, length), damping)
         promised = 2 * length * step.decrease
         # Overflow, and leaving a noise's domain, give infinity or NaN, and fail this test too.
         failed = (length > 0) & ~(point.value <= value - 1e-4 * promised + rounding)
         if not failed.any():
             break
+        damping = DAMPING
         # The lowest point of the parabola through what is known, within limits.
         shrink = np.fmin(np.fmax(promised / 2 / (point.value - value + promised), 0.1), 0.5)
         hopeless = (promised < rounding) | (n_backtracks == MAX_BACKTRACKS - 1)
         length = np.where(failed, np.where(hopeless, 0, shrink * length), length)
-    return point, active & (length == 0)
+    return point, active & (length == 0), damping

@@ -75,7 +75,7 @@ class Corruption:
     @cached_property
     def at_zero(self) -> tuple[Array, Array] | None:
         """Each column's mean and variance at x = 0, or None where zeros stay zeros."""
-        alike = self._uniform_level is not None and not self.noises[0].centered
+        alike = self.uniform_level is not None and not self.noises[0].centered
         columns = np.arange(1 if alike else len(self.level))
         x = np.zeros(len(columns))
         mean, variance = self.mean(x, columns), self.variance(x, columns)
@@ -105,13 +105,13 @@ class Corruption:
 
     def cgf(self, t: Array, x: Array, columns: Array) -> list[Array]:
         """For t of shape (n_entries, width) and x of shape (n_entries, 1). Results are new."""
-        if self._uniform_level is None:
+        if self.uniform_level is None:
             results = [t * x, np.broadcast_to(x, t.shape).copy(), np.zeros_like(t)]
         for noise, where, values, level, centre in self._parts(x, columns):
             value, slope, curvature = noise.cgf(t[where], values, level)
             if noise.centered:
                 value, slope = value + t[where] * centre, slope + centre
-            if self._uniform_level is not None:
+            if self.uniform_level is not None:
                 return _separate((value, slope, curvature), t)
             for result, part in zip(results, (value, slope, curvature), strict=True):
                 result[where] = part
@@ -131,7 +131,7 @@ class Corruption:
         return out
 
     @cached_property
-    def _uniform_level(self) -> float | None:
+    def uniform_level(self) -> float | None:
         """The level, if one noise at one level covers everything. That case needs no look-ups."""
         same = len(self.noises) == 1 and not self.owner.any() and np.ptp(self.level) == 0
         return float(self.level[0]) if same else None
@@ -139,10 +139,10 @@ class Corruption:
     def _parts(self, x: Array, columns: Array) -> Iterator[tuple[Noise, Any, Array, Level, Any]]:
         """Yield each noise with its entries, their centred values, levels and centres."""
         shape = (-1,) + (1,) * (x.ndim - 1)
-        owners = self.owner.take(columns, mode="clip") if self._uniform_level is None else None
+        owners = self.owner.take(columns, mode="clip") if self.uniform_level is None else None
         for index, noise in enumerate(self.noises):
             where: Any = slice(None) if owners is None else np.flatnonzero(owners == index)
-            level: Level = self._uniform_level
+            level: Level = self.uniform_level
             if level is None:
                 level = self.level.take(columns[where], mode="clip").astype(x.dtype).reshape(shape)
             if noise.centered:
