@@ -1,4 +1,4 @@
-"""Blankout logistic regression on word counts, beside other libraries' plain logistic regression."""
+"""Blankout logistic regression on word counts, beside other libraries' plain one."""
 
 import sys
 from collections.abc import Iterator

@@ -88,7 +88,7 @@ def rows() -> Iterator[list[str]]:
             fits[rate] = refits[C][0], refits[C][1] + searching
         yield row(f"{name}: L2 logistic, tuned for each rate", fits, prepare)
 
-    # Trees learn where to send NaN only from rows that have some, so each rate gets a share of them.
+    # Trees learn where to send NaN only from rows that have some, so each rate gets a share.
     holed = np.empty_like(X)
     for k, rate in enumerate(RATES):
         holed[k :: len(RATES)] = corrupt(X[k :: len(RATES)], "missing", rate, k)

@@ -13,7 +13,7 @@ PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "liblinear-multicore", "g
 def main() -> None:
     vectors = "with" if get_host_cpu_features().get("avx512f") else "without"
     print(
-        f"{count_threads(None)} cores ({platform.machine()}, {get_host_cpu_name()}, {vectors} AVX-512), "
-        f"{platform.system()}, Python {platform.python_version()};",
+        f"{count_threads(None)} cores ({platform.machine()}, {get_host_cpu_name()}, "
+        f"{vectors} AVX-512), {platform.system()}, Python {platform.python_version()};",
         ", ".join(f"{name} {version(name)}" for name in PACKAGES) + ".",
     )

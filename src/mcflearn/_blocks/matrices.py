@@ -80,11 +80,11 @@ class SparseRows:
 
     def copied(self, rows: Array) -> "SparseRows":
         """Some of the rows, as a matrix of their own."""
-        return _from_scipy(self._as_scipy()[rows])
+        return _from_scipy(self.as_scipy()[rows])
 
     def merged(self) -> "SparseRows":
         """With the entries that share a row and a column added up."""
-        matrix = self._as_scipy().astype(np.float64, copy=True)
+        matrix = self.as_scipy().astype(np.float64, copy=True)
         matrix.sum_duplicates()
         return _from_scipy(matrix)
 
@@ -98,11 +98,11 @@ class SparseRows:
         return self
 
     def dense_tiles(self) -> Iterator[tuple[slice, Array]]:
-        matrix = self._as_scipy()
+        matrix = self.as_scipy()
         for tile in row_tiles(len(self), self.n_columns, 16 * TILE_VALUES):
             yield tile, matrix[tile].toarray()
 
-    def _as_scipy(self) -> Matrix:
+    def as_scipy(self) -> Matrix:
         arrays = self.values, self.indices.view(np.int32), self.indptr
         return sparse.csr_matrix(arrays, shape=(len(self), self.n_columns))
 

@@ -89,7 +89,7 @@ def read_target(
             raise InputError(f"{words}. Correct it, {advice}.")
         values, labelled = numbers.values, ~np.isnan(numbers.values)
     else:
-        values = _read_classes(table, name, classes, notes)
+        values = read_classes(table, name, classes, notes)
         labelled = values != ""
     if task is None and not labelled.any():
         raise InputError(f"{table.name}: column {shown(name)} is empty. Choose one with --target.")
@@ -145,7 +145,7 @@ def _find_task(table: Table, name: str) -> str:
     return "class" if named and few and (numbered or repeated) else "number"
 
 
-def _read_classes(table: Table, name: str, known: Sequence[str], notes: list[str]) -> Array:
+def read_classes(table: Table, name: str, known: Sequence[str], notes: list[str]) -> Array:
     typed = table.strings(name)
     tidy = {cell: unicodedata.normalize("NFC", cell.strip()) for cell in set(typed)}
     counts = Counter(tidy[cell] for cell in typed)

@@ -231,7 +231,7 @@ def _select(rows: Rows, selection: Selection) -> Rows | None:
 
 def _copies(rows: Rows, wanted: Array) -> tuple[list[Any], ...]:
     rows = rows.copied(np.flatnonzero(np.isin(rows.position, wanted)))
-    X = rows.X.values if isinstance(rows.X, DenseRows) else rows.X._as_scipy()
+    X = rows.X.values if isinstance(rows.X, DenseRows) else rows.X.as_scipy()
     return [X], [rows.target], [rows.weight], [rows.position]
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from mcflearn._columns import read_target
 from mcflearn._columns.cells import MISSING_NUMBER
 from mcflearn._columns.numbers import read_numbers
-from mcflearn._columns.target import _read_classes
+from mcflearn._columns.target import read_classes
 from mcflearn._dask.parcels import LIBRARY_BYTES
 from mcflearn._dask.runner import check_workers, current_client
 from mcflearn._dask.shelf import memory_limit
@@ -214,7 +214,7 @@ def _classes(
     share = min(1, LABELS_COMPARED / max(1, typed.total()))
     cells = [cell for cell, count in typed.items() for _ in range(math.ceil(share * count))]
     labels = Table({name: cells}, np.zeros(len(cells), int), (Origin(0, sample.name),))
-    classes = dict(zip(cells, _read_classes(labels, name, (), notes), strict=True))
+    classes = dict(zip(cells, read_classes(labels, name, (), notes), strict=True))
     counts = dict.fromkeys(sorted(set(classes.values()) - {""}), 0)
     places = {label: place for place, label in enumerate(counts)}
     numbers = {cell: places[label] for cell, label in classes.items() if label}

@@ -27,12 +27,11 @@ from mcflearn._dask.shelf import memory_limit
 from mcflearn._files import InputError, ReadOptions, Source, Table
 from mcflearn._files.errors import counted, shown
 from mcflearn._predicting.features import Features
-from mcflearn._predicting.measures import HeldOut, rmse_interval, root_mean_square, share_interval
 from mcflearn._types import Array, Matrix
 from mcflearn.tables._designs import Design, designs
-from mcflearn.tables._held_out import TAIL_ROWS
+from mcflearn.tables._held_out import TAIL_ROWS, searched_error
 from mcflearn.tables._settings import Settings
-from mcflearn.tables._tuning import Learned, tune
+from mcflearn.tables._tuning import tune
 
 # The solver's tables, the blocks' sums and a search's models, for each feature and output.
 BYTES_PER_WEIGHT = 150
@@ -64,7 +63,7 @@ def fit_survey(model: Any, survey: Survey, unlabelled: Table | None) -> Any:
         for done, design in enumerate(found)
     ]
     learned = min(results, key=lambda result: result.error)
-    model.held_out_ = _held_out(learned, survey)
+    model.held_out_ = searched_error(learned, examples, survey.class_counts, settings)
     model.predictor_ = replace(
         learned.predictor,
         classes=np.array(classes, dtype=object) if classes else None,
@@ -225,18 +224,3 @@ def _features(piece: Parcel, steps: Parcel) -> Matrix:
 
 def _targets(piece: Parcel) -> Array:
     return piece.open()[1].astype(float)
-
-
-def _held_out(learned: Learned, survey: Survey) -> HeldOut:
-    """The search's own figure. The sample tells the spread of a number, and its errors' tails."""
-    error, examples = learned.error, survey.examples
-    if survey.class_counts:
-        low, high = share_interval(error, learned.rows)
-        baseline = 1 - max(survey.class_counts.values()) / survey.n_rows
-    else:
-        rows = np.arange(0, len(examples.y), math.ceil(len(examples.y) / TAIL_ROWS))
-        guesses = learned.predictor.predict(examples.table.take(rows)).scores[:, 0]
-        low, high = rmse_interval(error, guesses - examples.y[rows], learned.rows)
-        baseline = root_mean_square(examples.y - examples.y.mean())
-    clean = learned.without_noise() if learned.params["noise_level"] else error
-    return HeldOut(error, low, high, learned.rows, False, clean, float(baseline))

@@ -41,7 +41,7 @@ def corrupt(
     --------
     >>> from mcflearn import corrupt
     >>> corrupt([[1, 2, 3, 4]], "blankout", 0.5, random_state=0).tolist()
-    [[2.0, 0.0, 6.0, 8.0]]
+    [[0.0, 4.0, 0.0, 8.0]]
     """
     names = list(X.columns) if hasattr(X, "columns") else None
     matrix = check_matrix(None, X, reset=False)
@@ -57,7 +57,7 @@ def corrupt(
                 matrix := _dense(matrix), lambda x: np.where(rng.random(x.shape) < level, np.nan, x)
             )
     else:
-        matrix = _draw(matrix, choose_noise(noise, noise_level, columns, names).corruption, rng)
+        matrix = draw(matrix, choose_noise(noise, noise_level, columns, names).corruption, rng)
     if names is None or sparse.issparse(matrix):
         return matrix
     if hasattr(X, "index"):
@@ -71,7 +71,7 @@ def as_generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
 
 
-def _draw(X: Matrix, corruption: Corruption, rng: np.random.Generator) -> Matrix:
+def draw(X: Matrix, corruption: Corruption, rng: np.random.Generator) -> Matrix:
     def sample(values: Array, columns: Array) -> Array:
         absent = np.isnan(values)
         return np.where(

@@ -16,7 +16,7 @@ from mcflearn._fitting.training import Training
 from mcflearn._objectives.base import Objective, Outputs, Point
 from mcflearn._objectives.normal_equations import normal_equations
 from mcflearn._solvers.direct import solve_symmetric
-from mcflearn._solvers.newton import Status, minimize
+from mcflearn._solvers.newton import FULL_PRECISION, Status, minimize
 from mcflearn._types import Array
 
 # The widest quadratic problem whose Gram matrix is ever formed: 134 MB for each thread.
@@ -24,6 +24,9 @@ MAX_GRAM_COLUMNS = 4096
 # A mean loss that zero weights beat under every loss, with thousands of classes too.
 WORST_START = 10
 FEW_ROWS = 1000
+# Up to so many rows and features, a fit is finished to full precision. That costs a millisecond,
+# and makes equivalent toy problems agree to the last digits.
+TINY, FINISHING_STEPS = 100, 12
 # A problem that float32 has not solved in so many steps is too ill-conditioned for it.
 FLOAT32_STEPS = 30
 
@@ -56,7 +59,13 @@ def fit(
             if unit_weights is None:
                 return start
             return _iterate(training, recipe, start, unit_weights, precise=True)
-        return _iterate(training, recipe, start, unit_weights, precise=False)
+        result = _iterate(training, recipe, start, unit_weights, precise=False)
+        is_tiny = max(training.columns.n_rows, len(training.columns)) <= TINY
+        if not is_tiny or result.status != Status.CONVERGED or recipe.tol <= FULL_PRECISION:
+            return result
+        finish = replace(recipe, tol=FULL_PRECISION, max_iter=FINISHING_STEPS)
+        finished = _iterate(training, finish, result, unit_weights, precise=True)
+        return replace(finished, status=result.status, n_steps=result.n_steps)
 
 
 def _safe_tolerance(training: Training, recipe: Recipe) -> float:

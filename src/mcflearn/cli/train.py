@@ -126,6 +126,7 @@ def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) ->
     error, low, high = (figure(x, is_class) for x in (held_out.error, held_out.low, held_out.high))
     method = "nested cross-validation" if held_out.nested else "cross-validation"
     lost = f", {arguments.missing:.0%} of each lost" if arguments.missing else ""
+    lost += ", classes weighted equally" * arguments.balanced
     noise = (
         f"{chosen['noise'].replace('auto', 'automatic')} noise at level {chosen['noise_level']:.3g}"
     )

@@ -8,9 +8,10 @@ from scipy import sparse
 
 from mcflearn._blocks.matrices import row_tiles, split_matrix
 from mcflearn._blocks.survey import survey
-from mcflearn._estimators.corrupt import _draw, corrupt
+from mcflearn._estimators.corrupt import corrupt, draw
 from mcflearn._estimators.inputs import check_matrix
 from mcflearn._fitting.recipe import choose_noise
+from mcflearn._predicting.damage import drop_words
 from mcflearn._types import Matrix
 
 # Noise that fills zeros makes sparse rows dense, so they are corrupted this many values at a time.
@@ -27,7 +28,7 @@ def damaged(X: Any, noise: Any, level: float, rng: np.random.Generator) -> Itera
         yield _frame(X, noise, level, rng)
     elif all(isinstance(row, str) for row in X):
         _require_loss(noise, "texts")
-        yield [_fewer_words(text, level, rng) for text in X]
+        yield [drop_words(text, level, rng) for text in X]
     else:
         yield corrupt(X, noise, level, rng)
 
@@ -45,7 +46,7 @@ def _sparse_batches(
     if corruption.at_zero is None and not corruption.covariances:
         yield corrupt(X, noise, level, rng)
     else:
-        yield from (_draw(batch.astype(np.float64), corruption, rng) for batch in batches)
+        yield from (draw(batch.astype(np.float64), corruption, rng) for batch in batches)
 
 
 def _frame(X: Any, noise: Any, level: float, rng: np.random.Generator) -> Any:
@@ -73,12 +74,6 @@ def _holds_numbers(column: Any) -> bool:
     if hasattr(dtype, "kind"):
         return dtype.kind in "fiub"
     return dtype.is_numeric() or dtype.to_python() is bool
-
-
-def _fewer_words(text: str, level: float, rng: np.random.Generator) -> str:
-    words = text.split()
-    kept = rng.random(len(words)) >= level
-    return " ".join(word for word, keep in zip(words, kept, strict=True) if keep)
 
 
 def _require_loss(noise: Any, what: str) -> None:

@@ -4,15 +4,21 @@ The best of a search is optimistic, and the more so the fewer the rows. On few r
 also cheap, the search is therefore repeated inside an outer cross-validation.
 """
 
+import math
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mcflearn._estimators.corrupt import as_generator
+from mcflearn._estimators.inputs import class_factors
 from mcflearn._predicting.damage import damaged_scores
 from mcflearn._predicting.measures import HeldOut, rmse_interval, root_mean_square, share_interval
 from mcflearn._progress import progress_bar
 from mcflearn._types import Array
+from mcflearn.tables._examples import Examples
 from mcflearn.tables._folds import split_rows, weigh_rows
 from mcflearn.tables._learning import Learned, Learner
 from mcflearn.tables._settings import Settings
@@ -22,38 +28,53 @@ TAIL_ROWS = 2000
 
 
 def estimate_error(learner: Learner, learned: Learned, settings: Settings) -> HeldOut:
-    y, is_class = learner.examples.y, learner.examples.task == "class"
-    rng = as_generator(settings.random_state)
-    weights = weigh_rows(y, learner.examples.task, settings.class_weight)
-
-    def error_of(guesses: Array) -> float:
-        if is_class:
-            return float(np.average(guesses != y, weights=weights))
-        return root_mean_square(guesses - y)
-
-    without_noise: float | None
-    if nested := len(y) < NESTED_BELOW:
-        guesses, clean = _nested_guesses(learner, settings, rng)
-        truth, n_rows = y, len(y)
-        error, without_noise = error_of(guesses), error_of(clean)
+    examples = learner.examples
+    y, counts = examples.y, Counter(examples.y.tolist() if examples.task == "class" else ())
+    if len(y) >= NESTED_BELOW:
+        return searched_error(learned, examples, counts, settings)
+    guesses = _nested_guesses(learner, settings, as_generator(settings.random_state))
+    if counts:
+        weights = weigh_rows(y, examples.task, settings.class_weight)
+        error, clean = (float(np.average(row != y, weights=weights)) for row in guesses)
+        low, high, baseline = _class_figures(error, len(y), counts, settings)
     else:
-        error, n_rows = learned.error, learned.rows
-        without_noise = learned.without_noise() if learned.params["noise_level"] else error
-    if is_class:
-        shares = weights / weights.sum()
-        # Unequal weights make the rows count for fewer.
-        low, high = share_interval(error, n_rows / (len(y) * float(shares @ shares)))
-        baseline = (
-            1 - np.bincount(np.unique(y, return_inverse=True)[1], weights).max() / weights.sum()
-        )
+        error, clean = (root_mean_square(row - y) for row in guesses)
+        low, high, baseline = _number_figures(error, len(y), guesses[0] - y, y)
+    return HeldOut(error, low, high, len(y), True, clean, baseline)
+
+
+def searched_error(
+    learned: Learned, examples: Examples, counts: Mapping[Any, int], settings: Settings
+) -> HeldOut:
+    """The search's own figure. ``counts`` has each class's rows; ``examples`` may be a sample."""
+    error, n_rows, y = learned.error, int(learned.rows), examples.y
+    if counts:
+        low, high, baseline = _class_figures(error, n_rows, counts, settings)
     else:
-        if not nested:
-            rows = np.sort(rng.permutation(len(y))[:TAIL_ROWS])
-            scores = learned.predictor.predict(learner.examples.table.take(rows)).scores
-            guesses, truth = scores[:, 0], y[rows]
-        low, high = rmse_interval(error, guesses - truth, n_rows)
-        baseline = root_mean_square(y - y.mean())
-    return HeldOut(error, low, high, int(n_rows), nested, without_noise, float(baseline))
+        rows = np.arange(0, len(y), math.ceil(len(y) / TAIL_ROWS))
+        guesses = learned.predictor.predict(examples.table.take(rows)).scores[:, 0]
+        low, high, baseline = _number_figures(error, n_rows, guesses - y[rows], y)
+    clean = learned.without_noise() if learned.params["noise_level"] else error
+    return HeldOut(error, low, high, n_rows, False, clean, baseline)
+
+
+def _class_figures(
+    error: float, n_rows: int, counts: Mapping[Any, int], settings: Settings
+) -> tuple[float, float, float]:
+    """The ends of the error's interval, and the error of guessing the heaviest class."""
+    sizes = np.array(list(counts.values()), dtype=float)
+    factors = class_factors(settings.class_weight, np.array(list(counts), dtype=object), sizes)
+    shares = sizes * factors / (sizes @ factors)
+    # Unequal weights make the rows count for fewer.
+    effective_rows = n_rows / float(sizes.sum() * (shares**2 / sizes).sum())
+    return *share_interval(error, effective_rows), float(1 - shares.max())
+
+
+def _number_figures(
+    error: float, n_rows: int, residuals: Array, y: Array
+) -> tuple[float, float, float]:
+    """The same, with guessing the mean."""
+    return *rmse_interval(error, residuals, n_rows), root_mean_square(y - y.mean())
 
 
 def _nested_guesses(learner: Learner, settings: Settings, rng: np.random.Generator) -> Array:
