@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
 
 DOCS = Path(__file__).parents[1] / "docs"
 SECTION = re.compile(r"(<!-- benchmark: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -30,9 +31,14 @@ def run(name: str) -> str:
     module, call, environment = VARIANTS.get(name, (name, "main()", {}))
     print(f"Running {name}", file=sys.stderr)
     command = [sys.executable, "-c", f"from benchmarks import {module}; {module}.{call}"]
-    output = subprocess.check_output(command, env=os.environ | environment, text=True)
-    print(output, flush=True)
-    return output
+    lines = []
+    with subprocess.Popen(command, env=os.environ | environment, stdout=PIPE, text=True) as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            lines.append(line)
+    if process.returncode:
+        raise SystemExit(f"{name} failed.")
+    return "".join(lines)
 
 
 def main(names: list[str]) -> None:

@@ -54,9 +54,12 @@ CASES: dict[str, tuple[Callable[[], tuple], list[dict[str, Any]]]] = {
         lambda: tfidf(*datasets.cached_counts("amazon-dvd")),
         [BLANKOUT, BLANKOUT | {"loss": "squared_hinge"}],
     ),
-    "20news words, 20 classes": (lambda: datasets.cached_counts("20news", longest=1), [BLANKOUT]),
-    "dmoz-sports tf-idf, 27 classes": (
-        lambda: tfidf(*datasets.cached_counts("dmoz-sports")),
+    "20news word tf-idf, 20 classes": (
+        lambda: tfidf(*datasets.cached_counts("20news", longest=1)),
+        [BLANKOUT],
+    ),
+    "dmoz-sports counts, 27 classes": (
+        lambda: datasets.cached_counts("dmoz-sports"),
         [BLANKOUT],
     ),
     "reuters65 counts, 65 classes": (

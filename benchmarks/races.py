@@ -82,7 +82,7 @@ def ours(X: Any, y: Any, **settings: Any) -> Solver:
     def value(fitted: MCFClassifier) -> float:
         return problem.value(fitted.coef_, fitted.intercept_)
 
-    return Solver("mcflearn", fit, value, lambda: value(fit(1e-5)))
+    return Solver("mcflearn", fit, value, lambda: value(fit(5e-5)))
 
 
 class PlainProblem:
@@ -165,7 +165,7 @@ class PlainProblem:
 
     def _minimum(self, intercept: bool, multinomial: bool) -> float:
         if (intercept, multinomial) not in self._minima:
-            model = MCFClassifier(self.loss, noise_level=0, fit_intercept=intercept, tol=2e-5)
+            model = MCFClassifier(self.loss, noise_level=0, fit_intercept=intercept, tol=1e-4)
             model.set_params(multi_class="multinomial" if multinomial else "ovr").fit(
                 self.X, self.y
             )

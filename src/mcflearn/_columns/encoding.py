@@ -110,6 +110,10 @@ class Encoding:
                     notes.append(printable(f"{described}; read as empty."))
         return numbers, notes
 
+    @property
+    def empties_outliers(self) -> bool:
+        return any(np.isfinite([scalar.low, scalar.high]).any() for scalar in self.scalars)
+
     def transform(self, table: Table) -> Encoded:
         """Encode a batch, finding columns by name. An absent column is an `InputError`.
 

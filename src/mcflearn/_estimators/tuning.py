@@ -33,6 +33,8 @@ from mcflearn._progress import progress_bar
 STEPS_PER_FAMILY = 6
 # With more folds than this, their copies of the data are made again for each fit, not kept.
 KEPT_FOLDS = 12
+# Ranking candidates takes less precision than the final fit, and one that is slow to fit can wait.
+FOLD_SLACK, FOLD_STEPS = 10, 25
 
 
 class TunedFit(LinearModel):
@@ -144,6 +146,9 @@ class TunedFit(LinearModel):
             def on_fold(k: int) -> list[tuple[Model, Scored]]:
                 training, start = made[k].training(), starts[k]
                 recipe = self._recipe_for(training, candidate)
+                if not exhaustive:
+                    steps = min(recipe.max_iter, FOLD_STEPS)
+                    recipe = replace(recipe, tol=FOLD_SLACK * recipe.tol, max_iter=steps)
                 model = train(training, recipe, None if start is None else start.fit)
                 return score_held_out(model, made[k])
 

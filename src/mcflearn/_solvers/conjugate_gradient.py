@@ -17,7 +17,8 @@ from mcflearn._types import Array
 WIDE_SHARE, TALL_SHARE = 0.03, 0.3
 # With no noise and no penalty nothing bounds the Hessian from below; this much is assumed.
 BOUND_SHARE = 3e-6
-MAX_PRODUCTS = 500
+# For one step. In float32, rounding has usually spoiled the search by the lower number.
+MAX_PRODUCTS, MAX_INEXACT_PRODUCTS = 500, 120
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,15 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
     decrease, ratio, length_squared = np.zeros((3, len(norm)))
     good = np.zeros(len(norm), bool)
     running = active & (norm > 0)
-    for n_products in range(MAX_PRODUCTS + 1):
+    most = MAX_PRODUCTS if point.setting.exact_hessian else MAX_INEXACT_PRODUCTS
+    for n_products in range(most + 1):
         remaining = np.full(len(norm), np.inf)
         if (norm <= 2 * allowed)[active].any():
             bounding = point.inverse_diagonal(BOUND_SHARE) if bounding is None else bounding
             remaining = space.dot(residual, residual, bounding) / 2
         is_worth_taking = (decrease > allowed / 2) & (good | (remaining <= allowed / 2))
         running &= ~is_worth_taking & (decrease + remaining > allowed) & (norm > smallest_norm)
-        if not running.any() or n_products == MAX_PRODUCTS:
+        if not running.any() or n_products == most:
             break
 
         space.redirect(direction, residual, inverse, ratio)

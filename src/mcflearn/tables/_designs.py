@@ -117,7 +117,7 @@ def _columns(
         plain = {name: "number" if role == "code" else role for name, role in roles.columns.items()}
         roles = Roles(plain)
     encodings = [fit_encoding(table, roles, fenced)]
-    if any(np.isfinite([scalar.low, scalar.high]).any() for scalar in encodings[0].scalars):
+    if encodings[0].empties_outliers:
         encodings.append(fit_encoding(table, roles))
     order = tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
     blocks = [ColumnsBlock(_for_noise(each, table, settings), order) for each in encodings]

@@ -1,5 +1,6 @@
 """Tries each way of learning from a table with the self-tuning estimators, and keeps the best."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -51,7 +52,7 @@ class Learner:
                 ways.append(partial(self._stacked, best, rows))
         for done, way in enumerate(ways):
             rival = way(settings.with_time(1 / (len(ways) - done)))
-            if rival is not None and (best is None or rival.error < best.error):
+            if rival is not None and (best is None or self._cost(rival) < self._cost(best)):
                 best = rival
         assert best is not None
         predictor = replace(
@@ -61,6 +62,14 @@ class Learner:
             lost_as_zero=settings.missing_as == "zero",
         )
         return replace(best, predictor=predictor)
+
+    def _cost(self, learned: Learned) -> float:
+        """Discarding values has to gain a standard error, so that chance alone seldom does it."""
+        blocks, error = learned.predictor.features.blocks, learned.error
+        if not any(isinstance(b, ColumnsBlock) and b.encoding.empties_outliers for b in blocks):
+            return error
+        variance = error * (1 - error) if self.examples.task == "class" else error**2 / 2
+        return error + math.sqrt(max(variance, 0) / learned.rows) + 1e-12
 
     def _from_text(self, rows: Array, settings: Settings) -> Learned:
         """All the texts read as one, and nothing else."""
