@@ -47,7 +47,7 @@ def rows() -> Iterator[list[str]]:
             runs = [
                 timed(lambda Z, r=rate: fits[r][0].predict(prepare(Z)), Z) for Z in masked[rate]
             ]
-            errors.append(f"{100 * np.mean([labels != y_test for labels, _ in runs]):.1f}")
+            errors.append(f"{100 * np.mean([labels != y_test for labels, _ in runs]):.2f}")
             seconds += [took for _, took in runs]
         training = np.mean([took for _, took in fits.values()])
         return [name, *errors, duration(training), duration(np.median(seconds))]

@@ -55,7 +55,11 @@ def families(
 def _noise_levels(noises: Any, test: tuple[Any, list[float]] | None) -> dict[Any, list[float]]:
     expected = []
     if noises is None:
-        noises, expected = ("auto", []) if test is None else (_training_noise(test[0]), test[1])
+        noises = "auto" if test is None else _training_noise(test[0])
+        if test is not None:
+            # The error on corrupted rows turns sharply with the level, so the grid is finer.
+            limit = _instance(noises).level_limit
+            expected = test[1] + ([0.4 * limit, 0.6 * limit] if np.isfinite(limit) else [])
     if not isinstance(noises, Mapping):
         names = _listed("noises", noises)
         if not all(isinstance(name, str | Noise) for name in names):
