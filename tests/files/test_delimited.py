@@ -21,7 +21,7 @@ SAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "big-endian utf-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "cp1252": CLEAN.encode("cp1252"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],
@@ -152,7 +152,7 @@ def test_sample_does_not_cut_a_character(source, encoding, shift):
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "line 1: .*--header-row"),
         (b"label,x\na,\x81\n", "line 2 .*--encoding"),
         ("label,x\n".encode("utf-16-le"), "line 1 .*--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "Cannot read"),
         ("\n \n", "is empty"),
     ],
 )
