@@ -31,7 +31,17 @@ class Panel(types.Type):
 class _PanelModel(models.PrimitiveModel):
     def __init__(self, manager: Any, panel: Panel) -> None:
         element = manager.lookup(panel.dtype).get_value_type()
-        super().__init__(manager, panel, ir.VectorType(element, panel.width))
+        # Without AVX-512, LLVM carries 12 lanes round a loop as 12 scalars, so it gets 16.
+        power_of_two = 1 << (panel.width - 1).bit_length()
+        super().__init__(manager, panel, ir.VectorType(element, power_of_two))
+
+
+def _resized(builder: Any, value: Any, wanted: Any) -> Any:
+    """Between a panel as it is stored and as it is computed with, which may have spare lanes."""
+    if value.type == wanted:
+        return value
+    lanes = ir.VectorType(cgutils.int32_t, wanted.count)(list(range(wanted.count)))
+    return builder.shuffle_vector(value, value.type(ir.Undefined), lanes)
 
 
 def _panel_type(dtype: Any, width: int) -> Any:
@@ -52,7 +62,10 @@ def _address(context: Any, builder: Any, kinds: Any, arguments: Any, panel_type:
     # A constant stride lets LLVM vectorise the one-output case across rows.
     stride = n_columns if isinstance(panel_type, Panel) else width
     element = builder.gep(table.data, [builder.add(builder.mul(row, stride), column)])
-    return builder.bitcast(element, context.get_value_type(panel_type).as_pointer())
+    if not isinstance(panel_type, Panel):
+        return element
+    stored = ir.VectorType(context.get_value_type(panel_type.dtype), panel_type.width)
+    return builder.bitcast(element, stored.as_pointer())
 
 
 def _is_table(kind: Any) -> bool:
@@ -65,7 +78,8 @@ def load(typing: Any, table: Any, row: Any, panel: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature.args, arguments, result)
-        return builder.load(address, align=table.dtype.bitwidth // 8)
+        stored = builder.load(address, align=table.dtype.bitwidth // 8)
+        return _resized(builder, stored, context.get_value_type(result))
 
     return (result(table, row, panel, lanes), generate) if _is_table(table) else None
 
@@ -74,7 +88,8 @@ def load(typing: Any, table: Any, row: Any, panel: Any, lanes: Any) -> Any:
 def store(typing: Any, table: Any, row: Any, panel: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature.args, arguments, value)
-        builder.store(arguments[3], address, align=table.dtype.bitwidth // 8)
+        stored = _resized(builder, arguments[3], address.type.pointee)
+        builder.store(stored, address, align=table.dtype.bitwidth // 8)
 
     fits = _is_table(table) and getattr(value, "dtype", value) == table.dtype
     return (types.void(table, row, panel, value), generate) if fits else None
@@ -175,7 +190,7 @@ def _define(symbol: Callable[..., Any], instruction: str) -> None:
                 empty = context.get_value_type(result)(None)
                 number = context.cast(builder, value, kind, result.dtype)
                 first = builder.insert_element(empty, number, cgutils.int32_t(0))
-                pick_first = ir.VectorType(cgutils.int32_t, result.width)(None)
+                pick_first = ir.VectorType(cgutils.int32_t, empty.type.count)(None)
                 return builder.shuffle_vector(first, empty, pick_first)
 
             return getattr(builder, instruction)(*map(as_panel, arguments, signature.args))
