@@ -11,6 +11,7 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.objective import Problem
 from mcflearn import MCFClassifier, MCFRegressor, corrupt
+from mcflearn.noise import Blankout
 from tests.cases import COVARIANCE, LOSS_CASES, NOISE_CASES, counts, words
 
 every_loss = pytest.mark.parametrize("loss", LOSS_CASES)
@@ -187,3 +188,15 @@ def test_warm_start_resumes(model):
     cold = model.set_params(warm_start=True, tol=1e-10).fit(X, y).coef_.copy()
     model.set_params(max_iter=1, tol=1e-8).fit(X, y)  # would warn from a cold start
     assert_allclose(model.coef_, cold, atol=1e-9)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
+def test_least_squares_sums_an_own_noises_variance_row_by_row(storage):
+    class Cubic(Blankout):
+        def variance(self, x, level):
+            return level * np.abs(x) ** 3
+
+    X, y = counts(3, n_rows=50)
+    model = MCFRegressor(Cubic(), 0.3, alpha=0, fit_intercept=False).fit(storage(X), y)
+    expected = np.linalg.solve(X.T @ X + np.diag(0.3 * (X**3).sum(axis=0)), X.T @ y)
+    assert_allclose(model.coef_, expected)

@@ -18,7 +18,7 @@ def ragged(seed=0):
     return rng.integers(1, 4, (30, 29)) * np.tri(30, 29, -1)[:, rng.permutation(29)]
 
 
-@pytest.mark.parametrize(("n_outputs", "dtype"), [(1, "f4"), (3, "f8"), (20, "f4")])
+@pytest.mark.parametrize(("n_outputs", "dtype"), [(1, "f4"), (3, "f8"), (10, "f8"), (20, "f4")])
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
 def test_products_equal_numpys(n_outputs, dtype, storage):
     X, rng = ragged().astype(dtype), np.random.default_rng(0)
@@ -39,12 +39,17 @@ def test_label_tables_hold_the_same_rows(monkeypatch, width, linear, repeating):
     y = np.arange(30) % 2
     (rows,) = split_rows(X, y, np.ones(30))
     rebuilt = np.zeros_like(X)
-    for table in label_tables.label_tables(rows, linear, False, width, np.float64):
+    for table in label_tables.label_tables(rows, linear, np.arange(0), width, np.float64):
         assert (y[table.position] == table.label).all()
         for column in range(29):
             amounts = table.amounts * (table.features == column)[:, None]
             rebuilt[table.position, column] += table.row_sums(table.places, amounts)[:, 0]
     assert_allclose(rebuilt, X)
+
+
+def test_only_centred_columns_have_noisy_zeros():
+    groups = [(NOISES["blankout"](), 0.5, [0, 1]), (NOISES["centered_blankout"](), 0.5, [2])]
+    assert Corruption.of(groups, np.ones(4)).noisy_zeros.tolist() == [2]
 
 
 @pytest.mark.parametrize("name", ["blankout", "deletion"])

@@ -65,10 +65,13 @@ class SparseRows:
 
     def transpose_times(self, weights: Array) -> Array:
         out = new_table(self.n_columns + 1, weights.shape[1], weights.dtype)
+        self.add_transpose_times(weights, out)
+        return out
+
+    def add_transpose_times(self, weights: Array, out: Array) -> None:
         products.scatter(
             self.indptr, self.indices, self.values, self.rows, weights, out, lanes_of(out)
         )
-        return out
 
     def mapped(self, function: ValueMap, dtype: Any) -> Self:
         """Apply a function to the stored values. Zeros stay zeros."""
@@ -99,7 +102,7 @@ class SparseRows:
 
     def dense_tiles(self) -> Iterator[tuple[slice, Array]]:
         matrix = self.as_scipy()
-        for tile in row_tiles(len(self), self.n_columns, 16 * TILE_VALUES):
+        for tile in _product_tiles(len(self), self.n_columns):
             yield tile, matrix[tile].toarray()
 
     def as_scipy(self) -> Matrix:
@@ -155,7 +158,7 @@ class DenseRows:
         return SparseRows.of(indptr, indices, values, self.n_columns)
 
     def dense_tiles(self) -> Iterator[tuple[slice, Array]]:
-        for tile in row_tiles(len(self), self.n_columns, 64 * TILE_VALUES):
+        for tile in _product_tiles(len(self), self.n_columns):
             yield tile, self.values[tile]
 
 
@@ -209,3 +212,8 @@ def _from_scipy(matrix: Matrix) -> SparseRows:
 def row_tiles(n_rows: int, n_columns: int, n_values: int) -> Iterator[slice]:
     step = max(1, n_values // n_columns)
     return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def _product_tiles(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Tall enough that a tile's Gram matrix costs far more to compute than to add up."""
+    return row_tiles(n_rows, n_columns, max(2 * TILE_VALUES, 1024 * n_columns))

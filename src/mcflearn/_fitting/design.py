@@ -17,6 +17,7 @@ from mcflearn._objectives.base import Objective, Outputs, Setting
 from mcflearn._objectives.cumulants import CumulantObjective
 from mcflearn._objectives.label_tables import label_tables
 from mcflearn._types import Array
+from mcflearn.noise._corruption import Corruption
 
 # Below this, the variance's second derivatives do not save a step, and double the cost of each.
 MILD_ODDS = 0.15
@@ -31,11 +32,35 @@ class Design:
     training: Training
     recipe: Recipe
     dtype: Any
-    blocks: Blocks
+    width: int  # the most outputs that one solve will cover
     penalty: Array  # (n_features, 1 or n_outputs), with the quadratic loss's noise
     centre: Array  # the row whose score the solver's intercept is
-    offset: Array  # what the blocks' rows lack of being centred
+    origin: Array  # what has been subtracted from the blocks' rows
     spread: Array
+
+    def blocks(self) -> Blocks:
+        """The rows as an iterative solve reads them. A direct solve never asks for them."""
+        training, loss, corruption = (
+            self.training,
+            self.recipe.loss.form,
+            self.recipe.noise.corruption,
+        )
+        if isinstance(loss, MomentLoss):
+            form = loss.is_quadratic, self.dtype
+            return training.cached(
+                "design",
+                (corruption, self.recipe.fit_intercept, *form),
+                lambda: training.blocks.map(moments.moment_rows, corruption, self.origin, *form),
+            )
+        linear = corruption.linear if corruption.linear.any() else None
+        zeros = corruption.noisy_zeros
+        blocks = training.cached(
+            "design",
+            (corruption.linear.tobytes(), zeros.tobytes(), self.width, self.dtype),
+            lambda: training.blocks.map(label_tables, linear, zeros, self.width, self.dtype),
+        )
+        is_worth_sharing = self.width == 1 and training.columns.n_stored > VALUES_FOR_TWO_THREADS
+        return blocks.unpacked() if is_worth_sharing and isinstance(blocks, LocalBlocks) else blocks
 
     @cached_property
     def noise_odds(self) -> float:
@@ -43,9 +68,7 @@ class Design:
         columns, corruption = self.training.columns, self.recipe.noise.corruption
         some = np.arange(0, len(columns), len(columns) // 256 + 1)
         some = some[self.spread[some] > 0]
-        mean, deviation = columns.mean[some], np.sqrt(columns.variance[some])
-        # Two points give the exact mean of a variance that is quadratic in x, as the usual are.
-        added = sum(corruption.variance(mean + sign * deviation, some) for sign in (1, -1)) / 2
+        added = corruption.mean_variance(columns.mean[some], columns.variance[some], some)
         odds = (added + corruption.covariance_diagonal[some]) / self.spread[some]
         return float(np.fmin(odds, 100).mean()) if len(some) else 0.0
 
@@ -62,7 +85,7 @@ class Design:
             len(numbers),
             loss.multinomial,
             self.dtype,
-            self.blocks.workers,
+            self.training.blocks.workers,
         )
         penalty = space.empty()
         penalty[:-1] = self.penalty if self.penalty.shape[1] == 1 else self.penalty[:, padded]
@@ -71,7 +94,7 @@ class Design:
             space,
             Outputs(padded, loss.multinomial),
             penalty,
-            np.concatenate([self.offset, [0]], dtype=self.dtype),
+            np.concatenate([self.origin - self.centre, [0]], dtype=self.dtype),
             np.concatenate([self.spread, [1]], dtype=self.dtype),
             recipe.fit_intercept,
             self.training.columns.total_weight,
@@ -79,7 +102,7 @@ class Design:
             is_tall=self.training.columns.total_weight > 2 * len(self.centre),
         )
         if isinstance(loss, CumulantLoss):
-            return CumulantObjective(setting, self.blocks, loss, corruption)
+            return CumulantObjective(setting, self.blocks(), loss, corruption)
         assert isinstance(loss, MomentLoss)
         varies = bool(corruption.covariances) if loss.is_quadratic else not corruption.is_clean
         is_mild = (
@@ -89,12 +112,12 @@ class Design:
             and self.noise_odds < MILD_ODDS
         )
         return moments.MomentObjective(
-            setting, self.blocks, loss, corruption if varies else None, is_mild
+            setting, self.blocks(), loss, corruption if varies else None, is_mild
         )
 
 
 def build_design(training: Training, recipe: Recipe, width: int, precise: bool) -> Design:
-    """``width`` is the most outputs that one solve will cover; ``precise`` rules out float32."""
+    """``precise`` rules out float32."""
     columns, loss, corruption = training.columns, recipe.loss.form, recipe.noise.corruption
     centre, spread = columns.mean, columns.variance
     if corruption.is_biased:
@@ -121,41 +144,21 @@ def build_design(training: Training, recipe: Recipe, width: int, precise: bool) 
         else np.float32
     )
 
-    if isinstance(loss, MomentLoss):
-        blocks, variances = training.cached(
-            "design",
-            (corruption, loss.is_quadratic, recipe.fit_intercept, dtype),
-            lambda: _moment_blocks(training.blocks, recipe, origin, dtype),
+    if loss.is_quadratic and corruption.noises:
+        # Under this loss, the noise is one more penalty on each weight.
+        variances = training.cached(
+            "variances", corruption, lambda: _summed_variances(training, corruption)
         )
-        penalty = penalty if variances is None else penalty + variances[:, None]
-    else:
-        linear = corruption.linear if corruption.linear.any() else None
-        with_zeros = corruption.at_zero is not None or bool(corruption.covariances)
-        blocks = training.cached(
-            "design",
-            (corruption.linear.tobytes(), with_zeros, width, dtype),
-            lambda: training.blocks.map(label_tables, linear, with_zeros, width, dtype),
-        )
-        if (
-            width == 1
-            and columns.n_stored > VALUES_FOR_TWO_THREADS
-            and isinstance(blocks, LocalBlocks)
-        ):
-            blocks = blocks.unpacked()
-    return Design(training, recipe, dtype, blocks, penalty, centre, offset, spread)
+        penalty = penalty + variances[:, None]
+    return Design(training, recipe, dtype, width, penalty, centre, origin, spread)
 
 
-def _moment_blocks(
-    blocks: Blocks, recipe: Recipe, origin: Array, dtype: Any
-) -> tuple[Blocks, Array | None]:
-    """Under the quadratic loss, the noise is one more penalty on each weight: return that too."""
-    corruption = recipe.noise.corruption
-    blocks = blocks.map(moments.moment_rows, corruption, origin, dtype)
-    if not recipe.loss.form.is_quadratic or corruption.is_clean:
-        return blocks, None
-    (variances,) = blocks.sum(moments.summed_variances)
-    blocks = blocks.map(moments.without_variances, bool(corruption.covariances))
-    return blocks, np.maximum(variances, 0)
+def _summed_variances(training: Training, corruption: Corruption) -> Array:
+    columns = training.columns
+    if corruption.has_quadratic_variance:
+        mean = corruption.mean_variance(columns.mean, columns.variance, np.arange(len(columns)))
+        return np.maximum(columns.total_weight * mean, 0)
+    return np.maximum(training.blocks.sum(moments.summed_variances, corruption)[0], 0)
 
 
 def _penalty(training: Training, recipe: Recipe, spread: Array) -> Array:

@@ -13,10 +13,10 @@ from mcflearn._fitting.design import Design, build_design
 from mcflearn._fitting.recipe import Recipe
 from mcflearn._fitting.sample import left_out_shift
 from mcflearn._fitting.training import Training
-from mcflearn._objectives.base import Objective, Outputs, Point
+from mcflearn._objectives.base import UNDAMPED, Damping, Objective, Outputs, Point
 from mcflearn._objectives.normal_equations import normal_equations
 from mcflearn._solvers.direct import solve_symmetric
-from mcflearn._solvers.newton import FULL_PRECISION, Status, minimize
+from mcflearn._solvers.newton import COLD_START, FULL_PRECISION, Status, minimize
 from mcflearn._types import Array
 
 # The widest quadratic problem whose Gram matrix is ever formed: 134 MB for each thread.
@@ -119,13 +119,18 @@ def _suits_direct_solve(training: Training, recipe: Recipe) -> bool:
 
 def _solve_directly(design: Design) -> Fit:
     training, recipe = design.training, design.recipe
-    numbers = output_numbers(training)
-    gram, moments = design.blocks.sum(normal_equations, Outputs(numbers, False), design.offset)
+    corruption, outputs = recipe.noise.corruption, Outputs(output_numbers(training), False)
+    # Noise that keeps the means leaves these sums alone, so a whole search needs them once.
+    gram, moments = training.cached(
+        "gram",
+        (corruption if corruption.is_biased else None, recipe.fit_intercept),
+        lambda: training.blocks.sum(normal_equations, corruption, outputs, design.centre),
+    )
     # Targets are centred, but without an intercept their mean has to be fitted too.
-    moments -= np.outer(gram[-1], _fixed_intercept(design))
+    gram, moments = gram.copy(), moments - np.outer(gram[-1], _fixed_intercept(design))
     features = np.arange(len(design.centre))
     gram[features, features] += design.penalty[:, 0]
-    for columns, matrix in recipe.noise.corruption.covariances:
+    for columns, matrix in corruption.covariances:
         gram[np.ix_(columns, columns)] += training.columns.total_weight * matrix
     if recipe.fit_intercept:
         table = solve_symmetric(gram, moments)
@@ -139,6 +144,7 @@ def _iterate(
 ) -> Fit:
     chunks, side_by_side = _plan_chunks(training, recipe)
     design = build_design(training, recipe, padded_width(len(chunks[0])), precise)
+    design.blocks()  # built by all threads, before each takes solves of its own
     table = np.empty((len(design.centre) + 1, training.n_outputs))
     numbers = output_numbers(training)
     max_iter = (
@@ -148,8 +154,13 @@ def _iterate(
     def solve(chunk: range) -> tuple[Status, int, int, Any]:
         outputs = slice(chunk.start, chunk.stop)
         objective = design.objective(numbers[outputs])
+        damping = COLD_START if start is None else UNDAMPED
         solution = minimize(
-            objective, _first_point(design, objective, outputs, start), recipe.tol, max_iter
+            objective,
+            _first_point(design, objective, outputs, start, damping),
+            recipe.tol,
+            max_iter,
+            damping,
         )
         table[:, outputs] = solution.point.weights[:, : len(chunk)]
         shift = None
@@ -197,7 +208,9 @@ def _plan_chunks(training: Training, recipe: Recipe) -> tuple[list[range], bool]
     return list(map(range, edges, edges[1:])), side_by_side
 
 
-def _first_point(design: Design, objective: Objective, outputs: slice, start: Fit | None) -> Point:
+def _first_point(
+    design: Design, objective: Objective, outputs: slice, start: Fit | None, damping: Damping
+) -> Point:
     training, space = design.training, objective.space
     table = space.zeros()
     used = slice(outputs.stop - outputs.start)
@@ -221,7 +234,7 @@ def _first_point(design: Design, objective: Objective, outputs: slice, start: Fi
         if not space.coupled:
             table[:, used.stop :] = table[:, np.arange(used.stop, space.width) % used.stop]
         space.center(table)
-        point = objective.at(table)
+        point = objective.at(table, damping)
         # Weights for another noise can overflow under this one, or be far worse than none.
         if (point.value < WORST_START * training.columns.total_weight).all():
             break

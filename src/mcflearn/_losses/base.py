@@ -65,6 +65,13 @@ class RowTerms:
     curvature: Curvature
     variance_slope: Any = None
 
+    def restrained(self, strength: float) -> "RowTerms":
+        """With more curvature wherever a logistic loss is more wrong than right."""
+        if not strength:
+            return self
+        misfit = np.maximum(np.abs(self.slope) - 0.5, 0)
+        return replace(self, curvature=self.curvature.damped(4 * strength * misfit * misfit))
+
     def weighted(self, weight: Array | None) -> "RowTerms":
         if weight is None:
             return self
@@ -81,6 +88,8 @@ class Loss(ABC):
     # Whether all classes share one loss. Otherwise each output is a problem of its own.
     multinomial = False
     is_quadratic = False
+    # Whether the slope levels off at 1, which leaves a badly wrong row with no curvature.
+    saturates = False
     # What turns a score trained without noise into log odds.
     log_odds_per_score = 1.0
 

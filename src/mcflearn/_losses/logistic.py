@@ -10,6 +10,7 @@ class JensenLogistic(CumulantLoss):
     """``log(1 + exp(A))``, by moving the expectation inside the logarithm."""
 
     kind = "bound"
+    saturates = True
 
     def terms(self, exponent: Array) -> RowTerms:
         value, slope, curvature = _softplus(exponent)
@@ -20,6 +21,7 @@ class GaussianLogistic(MomentLoss):
     """``c log(1 + exp(-y mean / c))``, with ``c = sqrt(1 + pi variance / 8)``."""
 
     kind = "approximation"
+    saturates = True
 
     def terms(self, mean: Array, variance: Array | None, target: Array) -> RowTerms:
         sign = -target

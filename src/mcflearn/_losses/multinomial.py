@@ -14,6 +14,7 @@ class JensenMultinomial(CumulantLoss):
     """``log sum_k exp(A_k)``, with ``A_k = log E[exp(z_k - z_y)]``."""
 
     kind = "bound"
+    saturates = True
     multinomial = True
 
     def terms(self, exponent: Array) -> RowTerms:
@@ -25,6 +26,7 @@ class GaussianMultinomial(MomentLoss):
     """``c logsumexp(mean / c) - mean_y``, where the variance is that of a typical ``z_k - z_l``."""
 
     kind = "approximation"
+    saturates = True
     multinomial = True
 
     def terms(self, mean: Array, variance: Array | None, target: Array) -> RowTerms:

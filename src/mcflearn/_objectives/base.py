@@ -25,6 +25,17 @@ NEGLIGIBLE_CURVATURE = 0.01
 
 
 @dataclass(frozen=True)
+class Damping:
+    """Curvature that an inexact Hessian adds, so that a step does not overshoot."""
+
+    overall: float = 0.0  # each row gets this share of the mean curvature
+    misfit: float = 0.0  # and a row that is wholly wrong, under a loss that saturates, this much
+
+
+UNDAMPED = Damping()
+
+
+@dataclass(frozen=True)
 class Outputs:
     """The classes or targets that one solve covers, padded to the kernels' width."""
 
@@ -104,8 +115,7 @@ class Objective(ABC):
         self.setting, self.space = setting, setting.space
 
     @abstractmethod
-    def at(self, weights: Array, damping: float = 0.0) -> Point:
-        """An inexact Hessian adds ``damping`` times the mean curvature to each row's."""
+    def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point: ...
 
     @contextmanager
     def _for_stored_rows(self, table: Array) -> Iterator[None]:

@@ -16,7 +16,16 @@ from mcflearn._blocks.rows import Blocks
 from mcflearn._blocks.tables import lanes_of, new_table, row_sums, table_like
 from mcflearn._kernels import coins, products
 from mcflearn._losses.base import CumulantLoss, Curvature
-from mcflearn._objectives.base import Objective, Outputs, Point, Setting, inexact_curvature, total
+from mcflearn._objectives.base import (
+    UNDAMPED,
+    Damping,
+    Objective,
+    Outputs,
+    Point,
+    Setting,
+    inexact_curvature,
+    total,
+)
 from mcflearn._objectives.label_tables import LabelTable
 from mcflearn._types import Array
 from mcflearn.noise import Blankout, Deletion
@@ -32,7 +41,7 @@ class CumulantObjective(Objective):
             _Block.of, loss, corruption, setting.outputs, setting.exact_hessian
         )
 
-    def at(self, weights: Array, damping: float = 0.0) -> Point:
+    def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point:
         setting = self.setting
         with self._for_stored_rows(weights):
             blocks, (value, curvature, gradient, diagonal) = self._blocks.map_and_sum(
@@ -166,7 +175,7 @@ class _Block:
         tilted = [(table, _Tilt.of(table, outputs, table.amounts.dtype)) for table in tables]
         return cls(tilted, loss, corruption, outputs, exact)
 
-    def evaluate(self, weights: Array, damping: float) -> tuple[_CurvedBlock, tuple[Any, ...]]:
+    def evaluate(self, weights: Array, damping: Damping) -> tuple[_CurvedBlock, tuple[Any, ...]]:
         gradient, diagonal = table_like(weights, zeroed=True), table_like(weights, zeroed=True)
         parts = [
             self._add_table(*pair, weights, damping, gradient, diagonal) for pair in self.tables
@@ -180,13 +189,15 @@ class _Block:
         table: LabelTable,
         tilt: _Tilt,
         weights: Array,
-        damping: float,
+        damping: Damping,
         gradient: Array,
         diagonal: Array,
     ) -> tuple[_CurvedTable, Array, Array]:
         values, slopes, bends = self._cumulants(table, tilt.spread(tilt.signs, weights))
         exponent = self.outputs.silence_padding(table.row_sums(table.places, values))
         unweighted = self.loss.terms(exponent)
+        if self.loss.saturates and not self.exact:
+            unweighted = unweighted.restrained(damping.misfit)
         terms = unweighted.weighted(table.weight)
         sums = table.entry_sums(table.places, terms.slope)
         slopes *= tilt.signs
@@ -204,7 +215,7 @@ class _Block:
         own = curvature.own()
         totals = total(own)
         if not self.exact:
-            curvature, rows = inexact_curvature(curvature, own, totals, damping, 0.7)
+            curvature, rows = inexact_curvature(curvature, own, totals, damping.overall, 0.7)
             places = places if rows is None else places.take(rows)
         curved = _CurvedTable(
             *(table, tilt, places, curvature, slopes, None if tilt.base is None else bends),
@@ -214,12 +225,13 @@ class _Block:
 
     def _cumulants(self, table: LabelTable, t: Array) -> list[Array]:
         """K, J and C for each entry."""
-        corruption, stored, zeros = self.corruption, slice(table.intercept), table.zeros
+        corruption, zeros = self.corruption, table.zeros
         parts = cgf(corruption, t, table.amounts, table.features)
         for part, at_intercept in zip(parts, (t[table.intercept], 1, 0), strict=True):
             part[table.intercept] = at_intercept
             if zeros is not None:
-                part[stored] -= part[zeros].take(table.features[stored], axis=0)
+                pairs, their_zeros = table.own_zeros
+                part[pairs] -= part.take(their_zeros, axis=0)
         if corruption.covariances:
             pull = corruption.covariance_times(t[zeros])
             parts[0][zeros] += t[zeros] * pull / 2

@@ -6,13 +6,14 @@ table, and its exponent A is the sum of the table's K at those places.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mcflearn._blocks.matrices import SparseRows
 from mcflearn._blocks.rows import Rows
-from mcflearn._blocks.tables import column_sums, read_only
+from mcflearn._blocks.tables import column_sums, new_table, read_only
 from mcflearn._kernels import scans
 from mcflearn._objectives.base import row_weights
 from mcflearn._types import Array
@@ -23,7 +24,7 @@ TABLE_VALUES = 1 << 20
 
 @dataclass(frozen=True)
 class LabelTable:
-    """Entries are the stored pairs, then the intercept, then each column's zero if it is noisy.
+    """Entries are the stored pairs, then the intercept, then the zeros that the noise changes.
 
     Every row takes the intercept and all the zeros, so a stored pair stands for its difference
     from its column's zero.
@@ -45,20 +46,30 @@ class LabelTable:
     def zeros(self) -> slice | None:
         return slice(self.intercept + 1, None) if len(self.features) > self.intercept + 1 else None
 
+    @cached_property
+    def own_zeros(self) -> tuple[Any, Array]:
+        """The stored pairs whose column has its zero in the table, and that zero's entry."""
+        stored, noisy = self.features[: self.intercept], self.features[self.zeros]
+        entry = np.zeros(self.features[self.intercept], np.intp)
+        entry[noisy] = np.arange(self.intercept + 1, len(self.features))
+        zeros = entry.take(stored)
+        pairs = slice(self.intercept) if zeros.all() else np.flatnonzero(zeros)
+        return pairs, zeros[pairs]
+
     def row_sums(self, places: SparseRows, entries: Array) -> Array:
         sums = places.times(entries[: self.intercept + 1])
         return sums if self.zeros is None else sums + column_sums(entries[self.zeros])
 
     def entry_sums(self, places: SparseRows, rows: Array) -> Array:
         """The transpose of ``row_sums``."""
-        sums = places.transpose_times(rows)
-        if self.zeros is None:
-            return sums
-        return np.concatenate([sums, np.tile(sums[-1], (len(self.features) - len(sums), 1))])
+        sums = new_table(len(self.features), rows.shape[1], rows.dtype)
+        places.add_transpose_times(rows, sums[: self.intercept + 1])
+        sums[self.intercept + 1 :] = sums[self.intercept]
+        return sums
 
 
 def label_tables(
-    rows: Rows, linear: Array | None, with_zeros: bool, width: int, dtype: Any
+    rows: Rows, linear: Array | None, noisy_zeros: Array, width: int, dtype: Any
 ) -> list[LabelTable]:
     """``linear`` marks the columns whose K is a straight line in x, which need one entry each."""
     X = rows.X.as_sparse()
@@ -66,8 +77,7 @@ def label_tables(
     keys = rows.target * 128 + np.minimum(np.diff(X.indptr), 127)
     order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(rows.target[order])) + 1)
-    extra = np.arange(-1, X.n_columns if with_zeros else 0).astype(np.uint32)
-    extra[0] = X.n_columns
+    extra = np.append(X.n_columns, noisy_zeros).astype(np.uint32)
     return [
         LabelTable(
             int(rows.target[members[0]]),

@@ -15,6 +15,8 @@ from mcflearn._blocks.rows import Blocks, Rows
 from mcflearn._blocks.tables import column_sums, table_like
 from mcflearn._losses.base import Curvature, MomentLoss
 from mcflearn._objectives.base import (
+    UNDAMPED,
+    Damping,
     Objective,
     Outputs,
     Point,
@@ -37,7 +39,9 @@ class MomentRows:
     coded_target: Any = None  # for the outputs of one solve
 
 
-def moment_rows(rows: Rows, corruption: Corruption, origin: Array, dtype: Any) -> MomentRows:
+def moment_rows(
+    rows: Rows, corruption: Corruption, origin: Array, is_quadratic: bool, dtype: Any
+) -> MomentRows:
     """``origin`` is subtracted from the means. For sparse rows it must be the mean at zero."""
     X, variance = rows.X, None
     if isinstance(X, DenseRows) or origin.any():
@@ -46,8 +50,11 @@ def moment_rows(rows: Rows, corruption: Corruption, origin: Array, dtype: Any) -
         mean = X.mapped(corruption.mean, dtype)
     else:
         mean = X
-    if not corruption.is_clean:
+    if not is_quadratic and not corruption.is_clean:
         variance = _variances(X, corruption, dtype)
+    elif corruption.covariances:
+        # The variances are in the penalty, but correlated noise needs a channel for its own term.
+        variance = SparseRows.empty(len(X), X.n_columns, dtype)
     return MomentRows(mean, variance, rows.target, row_weights(rows.weight, dtype), rows.position)
 
 
@@ -66,19 +73,10 @@ def _variances(X: RowMatrix, corruption: Corruption, dtype: Any) -> RowMatrix | 
     )
 
 
-def summed_variances(block: MomentRows) -> tuple[Array]:
+def summed_variances(rows: Rows, corruption: Corruption) -> tuple[Array]:
     """``sum_n weight_n V_nd``, which is all that the quadratic loss needs of V."""
-    assert block.variance is not None
-    ones = np.ones((len(block.target), 1), block.mean.values.dtype)
-    weight = ones if block.weight is None else block.weight
-    return (block.variance.transpose_times(weight)[:-1, 0].astype(np.float64),)
-
-
-def without_variances(block: MomentRows, keep_shared: bool) -> MomentRows:
-    """Once they are in the penalty. Correlated noise still needs a channel for its shared term."""
-    X = block.mean
-    channel = SparseRows.empty(len(X), X.n_columns, X.values.dtype) if keep_shared else None
-    return replace(block, variance=channel)
+    variances = _variances(rows.X, corruption, np.float64)
+    return (variances.transpose_times(rows.weight[:, None].copy())[:-1, 0],)
 
 
 class MomentObjective(Objective):
@@ -100,7 +98,7 @@ class MomentObjective(Objective):
         # this factor times the sum of their squares.
         self._pairs = 2 / (self.space.n_used - 1) if self.space.coupled else 1
 
-    def at(self, weights: Array, damping: float = 0.0) -> Point:
+    def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point:
         setting, corruption = self.setting, self._corruption
         squares = None if corruption is None else self._paired(weights, weights)
         with self._for_stored_rows(weights):
@@ -181,7 +179,7 @@ def _evaluate(
     loss: MomentLoss,
     outputs: Outputs,
     exact: bool,
-    damping: float,
+    damping: Damping,
     weights: Array,
     squares: Array | None,
 ) -> tuple[_CurvedRows, tuple[Array, ...]]:
@@ -190,6 +188,8 @@ def _evaluate(
     unweighted = loss.terms(
         scores, None if V is None or squares is None else V.times(squares), block.coded_target
     )
+    if loss.saturates and not exact:
+        unweighted = unweighted.restrained(damping.misfit)
     terms = unweighted.weighted(block.weight)
     curvature = terms.curvature
     own = curvature.own()
@@ -198,7 +198,7 @@ def _evaluate(
     noisy = () if V is None else (V.transpose_times(terms.variance_slope),)
     worth = 0.3 if isinstance(M, DenseRows) else 0.7  # dense rows have to be copied
     if not exact:
-        curvature, rows = inexact_curvature(curvature, own, totals, damping, worth)
+        curvature, rows = inexact_curvature(curvature, own, totals, damping.overall, worth)
         if rows is not None:
             M, V = M.take(rows), None if V is None else V.take(rows)
     return _CurvedRows(

@@ -63,8 +63,7 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
         space.redirect(direction, residual, inverse, ratio)
         length_squared = norm + ratio**2 * length_squared
         product, curvature = point.hessian_product(direction)
-        if point.setting.exact_hessian:
-            space.center(product)
+        space.center(product)
         # Along a flat direction, take a long step and leave the rest to the line search.
         flat = 10 * epsilon * length_squared
         # Problems that have their step go on improving it for free while others need more.

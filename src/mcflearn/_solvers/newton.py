@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from mcflearn._objectives.base import Objective, Point
+from mcflearn._objectives.base import UNDAMPED, Damping, Objective, Point
 from mcflearn._solvers.conjugate_gradient import Step, newton_step
 from mcflearn._types import Array
 
@@ -20,9 +20,10 @@ NO_GAIN = 1e-13
 # At most this share of what the weights can gain over none is left to gain.
 LEFT_OF_GAIN = 0.01
 MAX_BACKTRACKS = 60
-# A step overshoots when it upsets rows that had too little curvature to resist. Every row then
-# gets this share of the mean curvature, which halves with each good step.
-DAMPING = 0.2
+# At zero weights, the rows of a rare class pull hard and hardly resist.
+COLD_START = Damping(misfit=0.3)
+# A step overshoots when it upsets rows that had too little curvature to resist.
+AFTER_OVERSHOOT = Damping(overall=0.2)
 
 
 class Status(IntEnum):
@@ -41,12 +42,14 @@ class Solution:
     n_products: int
 
 
-def minimize(objective: Objective, point: Point, tol: float, max_iter: int) -> Solution:
-    """Search from a point where the objective is finite."""
+def minimize(
+    objective: Objective, point: Point, tol: float, max_iter: int, damping: Damping = UNDAMPED
+) -> Solution:
+    """Search from a point where the objective is finite, which was evaluated with ``damping``."""
     no_gain = NO_GAIN * objective.setting.total_weight
     active = np.ones(len(point.value), bool)
     gap = decrease = np.full(len(active), np.inf)
-    status, n_products, damping = Status.CONVERGED, 0, 0.0
+    status, n_products = Status.CONVERGED, 0
     for n_steps in range(max_iter + 1):
         scale = np.maximum(point.value, no_gain)
         # In an exponential tail the true gap is twice the model's. A search that takes many steps
@@ -98,10 +101,10 @@ def _is_hasty(point: Point, gap: Array, close: Array) -> Array:
 
 
 def _line_search(
-    objective: Objective, weights: Array, value: Array, step: Step, active: Array, damping: float
-) -> tuple[Point, Array, float]:
+    objective: Objective, weights: Array, value: Array, step: Step, active: Array, damping: Damping
+) -> tuple[Point, Array, Damping]:
     """Return the new point, which of the active problems could not move, and the new damping."""
-    damping = damping / 2 if damping > DAMPING / 10 else 0.0
+    damping = Damping(_faded(damping.overall), _faded(damping.misfit))
     space = objective.space
     epsilon = float(np.finfo(space.dtype).eps)
     rounding = 16 * epsilon * value + 1e-15 * objective.setting.total_weight
@@ -116,9 +119,13 @@ def _line_search(
         failed = (length > 0) & ~(point.value <= value - 1e-4 * promised + rounding)
         if not failed.any():
             break
-        damping = DAMPING
+        damping = AFTER_OVERSHOOT
         # The lowest point of the parabola through what is known, within limits.
         shrink = np.fmin(np.fmax(promised / 2 / (point.value - value + promised), 0.1), 0.5)
         hopeless = (promised < rounding) | (n_backtracks == MAX_BACKTRACKS - 1)
         length = np.where(failed, np.where(hopeless, 0, shrink * length), length)
     return point, active & (length == 0), damping
+
+
+def _faded(damping: float) -> float:
+    return damping / 2 if damping > 0.02 else 0.0

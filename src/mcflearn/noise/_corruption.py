@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mcflearn._types import Array
+from mcflearn.noise import NOISES
 from mcflearn.noise._base import Level, Noise
 from mcflearn.noise._gaussian import Gaussian
 from mcflearn.noise._laplace import Laplace
@@ -67,6 +68,11 @@ class Corruption:
         """Whether the noise is the same whatever the value."""
         return all(type(noise) in (Gaussian, Laplace) for noise in self.noises)
 
+    @property
+    def has_quadratic_variance(self) -> bool:
+        """True of the built-in noises, and not known of others."""
+        return all(type(noise) in NOISES.values() for noise in self.noises)
+
     @cached_property
     def linear(self) -> Array:
         """Whether each column's K is a straight line in x."""
@@ -83,6 +89,13 @@ class Corruption:
             return None
         return np.resize(mean, len(self.level)), np.resize(variance, len(self.level))
 
+    @cached_property
+    def noisy_zeros(self) -> Array:
+        """The columns in which a zero does not stay zero. Correlated noise needs them all."""
+        if self.covariances:
+            return np.arange(len(self.level))
+        return np.flatnonzero([] if self.at_zero is None else np.any(self.at_zero, axis=0))
+
     def mean(self, x: Array, columns: Array) -> Array:
         if not self.is_biased:
             return x
@@ -96,6 +109,12 @@ class Corruption:
         for noise, where, values, level, _ in self._parts(x, columns):
             out[where] = noise.variance(values, level)
         return out
+
+    def mean_variance(self, mean: Array, variance: Array, columns: Array) -> Array:
+        """``variance`` averaged over columns with these moments; exact if it is quadratic in x."""
+        deviation = np.sqrt(variance)
+        above, below = (self.variance(x, columns) for x in (mean + deviation, mean - deviation))
+        return (above + below) / 2
 
     def sample(self, x: Array, columns: Array, rng: np.random.Generator) -> Array:
         out = x.copy()
