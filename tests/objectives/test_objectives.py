@@ -126,3 +126,14 @@ def test_derivatives_equal_finite_differences(loss, noise, storage):
     product, curvature = here.hessian_product(direction)
     np.testing.assert_allclose(product, (ahead.gradient - behind.gradient) / 2e-6, 1e-5, 1e-6)
     assert curvature.sum() == pytest.approx((product * direction).sum())
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
+@pytest.mark.parametrize("noise", ["centered_blankout", "deletion", "own", "per_feature"])
+def test_whole_hessian_gives_the_same_products(loss, noise):
+    X, y = counts(2)
+    model = MCFClassifier(loss, approximation="gaussian", **NOISE_CASES[noise])
+    problem = Problem(model, X, y, np.linspace(0.5, 2, len(y)))
+    weights, direction = (problem.table(*random_weights(problem, s)) for s in (1, 2))
+    point = problem.objective.at(weights)
+    np.testing.assert_allclose(point.hessian() @ direction, point.hessian_product(direction)[0])

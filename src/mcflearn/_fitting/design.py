@@ -21,6 +21,8 @@ from mcflearn.noise._corruption import Corruption
 
 # Below this, the variance's second derivatives do not save a step, and double the cost of each.
 MILD_ODDS = 0.15
+# The most that forming and factoring a whole Hessian may cost.
+HESSIAN_MULTIPLICATIONS = 4e6
 # Too few values to share out by rows can still keep a thread busy for each label.
 VALUES_FOR_TWO_THREADS = 250_000
 
@@ -112,7 +114,24 @@ class Design:
             and self.noise_odds < MILD_ODDS
         )
         return moments.MomentObjective(
-            setting, self.blocks(), loss, corruption if varies else None, is_mild
+            setting,
+            self.blocks(),
+            loss,
+            corruption if varies else None,
+            is_mild,
+            self._suits_whole_hessian(),
+        )
+
+    def _suits_whole_hessian(self) -> bool:
+        """It pays on a small table, where a product is mostly Python's overhead."""
+        columns, corruption = self.training.columns, self.recipe.noise.corruption
+        has_dense_variances = not corruption.is_additive and not corruption.covariances
+        return (
+            self.width == 1
+            and columns.dense
+            and (columns.n_rows + len(columns)) * len(columns) ** 2 <= HESSIAN_MULTIPLICATIONS
+            and (corruption.is_clean or has_dense_variances)
+            and not self.recipe.loss.form.is_quadratic
         )
 
 

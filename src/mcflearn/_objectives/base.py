@@ -81,6 +81,7 @@ class Point:
     curvature: Array  # (width,) the rows' summed second derivatives in each score
     hessian_product: Callable[[Array], tuple[Array, Array]]  # p -> (H p, p . H p)
     blocks: Blocks  # each can give its rows' slopes
+    hessian: Callable[[], Array] | None = None  # where the whole matrix costs less than products
 
     def inverse_diagonal(self, data_share: float) -> Array:
         """The inverse of the Hessian's diagonal, counting only a share of the data's part.

@@ -87,13 +87,15 @@ class MomentObjective(Objective):
         loss: MomentLoss,
         corruption: Corruption | None,
         is_mild: bool,
+        whole_hessian: bool,
     ) -> None:
         """``corruption`` is None where the blocks have no variances. If it ``is_mild``, the
-        Hessian keeps only its diagonal part."""
+        Hessian keeps only its diagonal part. ``whole_hessian`` is for one output and dense rows."""
         super().__init__(setting)
         self.is_quadratic = loss.is_quadratic
         self._blocks = blocks.map(_with_targets, setting.outputs, self.space.dtype)
         self._loss, self._corruption, self._is_mild = loss, corruption, is_mild
+        self._whole_hessian = whole_hessian
         # For weights that add up to zero over K classes, the mean over pairs of (w_k - w_l)^2 is
         # this factor times the sum of their squares.
         self._pairs = 2 / (self.space.n_used - 1) if self.space.coupled else 1
@@ -123,7 +125,15 @@ class MomentObjective(Objective):
         if corruption is not None and corruption.covariances:
             gradient += shared_slope * corruption.covariance_times(weights)
         value += self._penalty_value(weights)
-        return Point(setting, weights, value, gradient, diagonal, curvature, product, blocks)
+        hessian = partial(self._hessian, blocks, weights, diagonal) if self._whole_hessian else None
+        return Point(
+            setting, weights, value, gradient, diagonal, curvature, product, blocks, hessian
+        )
+
+    def _hessian(self, blocks: Blocks, weights: Array, diagonal: Array) -> Array:
+        varies = self._corruption is not None and not self._is_mild
+        (matrix,) = blocks.sum(_outer_products, 2 * weights[:-1, 0] if varies else None)
+        return matrix + np.diag(diagonal[:, 0])
 
     def _hessian_product(
         self, blocks: Blocks, weights: Array, diagonal: Array, shared_slope: Any, direction: Array
@@ -218,3 +228,21 @@ def _multiply(
     return block.mean.transpose_times(slope), block.variance.transpose_times(
         factor * variance_slope
     )
+
+
+def _outer_products(block: _CurvedRows, doubled_weights: Array | None) -> tuple[Array]:
+    """``_multiply`` for every unit direction at once. Dense rows are stored centred."""
+    size = block.mean.n_columns + 1
+    matrix = np.zeros((size, size))
+    for tile, means in block.mean.dense_tiles():
+        curvature = block.curvature.take(np.arange(tile.start, tile.start + len(means)))
+        changes = np.ones((len(means), size), means.dtype)
+        changes[:, :-1] = means
+        if doubled_weights is None:
+            matrix += changes.T @ curvature.times(changes)
+            continue
+        variance_changes = np.zeros_like(changes)
+        variance_changes[:, :-1] = block.variance.values[tile] * doubled_weights
+        slopes, variance_slopes = curvature.times_both(changes, variance_changes)
+        matrix += changes.T @ slopes + variance_changes.T @ variance_slopes
+    return (matrix,)

@@ -11,6 +11,7 @@ import numpy as np
 
 from mcflearn._objectives.base import UNDAMPED, Damping, Objective, Point
 from mcflearn._solvers.conjugate_gradient import Step, newton_step
+from mcflearn._solvers.direct import direct_step
 from mcflearn._types import Array
 
 # At this tolerance or below, the search goes on until rounding stops it.
@@ -64,7 +65,7 @@ def minimize(
             forcing, allowed = np.minimum(0.5, 10 * np.sqrt(decrease / scale)), aim
         previous_gap = gap
         while True:
-            step = newton_step(point, allowed, forcing, active)
+            step = direct_step(point) or newton_step(point, allowed, forcing, active)
             n_products += step.n_products
             gap, decrease = step.decrease + step.remaining, step.decrease
             hasty = _is_hasty(point, gap, active & (gap <= aim))
