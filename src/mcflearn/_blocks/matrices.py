@@ -56,6 +56,16 @@ class SparseRows:
         """Some of the rows, for products only. Nothing is copied."""
         return replace(self, rows=self.rows[rows])
 
+    def split(self, n_parts: int) -> list[tuple[slice, "RowMatrix"]]:
+        """Views of runs of rows that hold about as many values each."""
+        shares = [int(self.indptr[-1]) * i // n_parts for i in range(1, n_parts)]
+        edges = sorted({0, *np.searchsorted(self.indptr, shares).tolist(), len(self)})
+        shared = self.indices, self.values, self.n_columns
+        return [
+            (slice(start, stop), self.of(self.indptr[start : stop + 1], *shared))
+            for start, stop in pairwise(edges)
+        ]
+
     def times(self, table: Array) -> Array:
         out = np.empty((len(self.rows), table.shape[1]), table.dtype)
         products.gather(
@@ -195,13 +205,8 @@ def split_matrix(X: Matrix, n_blocks: int) -> list[tuple[slice, RowMatrix]]:
         edges = [len(X) * i // n_blocks for i in range(n_blocks + 1)]
         spans = map(slice, edges, edges[1:])
         return [(span, DenseRows.of(values[span])) for span in spans]
-    shares = [int(X.indptr[-1]) * i // n_blocks for i in range(1, n_blocks)]
-    edges = sorted({0, *np.searchsorted(X.indptr, shares).tolist(), X.shape[0]})
     indices = np.ascontiguousarray(X.indices, dtype=np.int32).view(np.uint32)
-    return [
-        (slice(start, stop), SparseRows.of(X.indptr[start : stop + 1], indices, values, X.shape[1]))
-        for start, stop in pairwise(edges)
-    ]
+    return SparseRows.of(X.indptr, indices, values, X.shape[1]).split(n_blocks)
 
 
 def _from_scipy(matrix: Matrix) -> SparseRows:

@@ -23,6 +23,13 @@ class Rows:
     def copied(self, rows: Array) -> "Rows":
         return Rows(self.X.copied(rows), self.target[rows], self.weight[rows], self.position[rows])
 
+    def halves(self) -> list["Rows"]:
+        """Of sparse rows, as views."""
+        return [
+            Rows(X, self.target[span], self.weight[span], self.position[span])
+            for span, X in self.X.as_sparse().split(2)
+        ]
+
     def with_matrix(self, X: RowMatrix) -> Self:
         return replace(self, X=X)
 
@@ -71,11 +78,11 @@ class LocalBlocks:
         blocks, results = zip(*self.map(function, *arguments).blocks, strict=True)
         return LocalBlocks(blocks, self.workers), reduce(_add_in_place, results)
 
-    def unpacked(self) -> "LocalBlocks":
-        """If one block is a list and there is a thread for each item, a block for each item."""
-        if len(self.blocks) > 1 or len(self.blocks[0]) > self.workers.idle:
+    def divided(self, divide: Callable[[Any], list[Any]]) -> "LocalBlocks":
+        """A lone block in parts, if there is a thread for each part."""
+        if len(self.blocks) > 1 or len(parts := divide(self.blocks[0])) > self.workers.idle:
             return self
-        return LocalBlocks([[item] for item in self.blocks[0]], self.workers)
+        return LocalBlocks(parts, self.workers)
 
 
 def _add_in_place(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:

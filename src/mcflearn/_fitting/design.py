@@ -1,12 +1,13 @@
 """Builds the objective that a recipe asks for, in the cheapest form that is accurate enough."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mcflearn._blocks.rows import Blocks, LocalBlocks
+from mcflearn._blocks.rows import Blocks, LocalBlocks, Rows
 from mcflearn._blocks.space import WeightSpace
 from mcflearn._blocks.tables import padded_width
 from mcflearn._fitting.recipe import Recipe
@@ -23,8 +24,8 @@ from mcflearn.noise._corruption import Corruption
 MILD_ODDS = 0.15
 # The most that forming and factoring a whole Hessian may cost.
 HESSIAN_MULTIPLICATIONS = 4e6
-# Too few values to share out by rows can still keep a thread busy for each label.
-VALUES_FOR_TWO_THREADS = 250_000
+# Too few values to prepare on two threads can still keep two busy while solving.
+VALUES_FOR_TWO_THREADS = 200_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Design:
             return training.cached(
                 "design",
                 (corruption, self.recipe.fit_intercept, *form),
-                lambda: training.blocks.map(moments.moment_rows, corruption, self.origin, *form),
+                lambda: self._for_two_threads(training.blocks, Rows.halves).map(
+                    moments.moment_rows, corruption, self.origin, *form
+                ),
             )
         linear = corruption.linear if corruption.linear.any() else None
         zeros = corruption.noisy_zeros
@@ -61,8 +64,12 @@ class Design:
             (corruption.linear.tobytes(), zeros.tobytes(), self.width, self.dtype),
             lambda: training.blocks.map(label_tables, linear, zeros, self.width, self.dtype),
         )
-        is_worth_sharing = self.width == 1 and training.columns.n_stored > VALUES_FOR_TWO_THREADS
-        return blocks.unpacked() if is_worth_sharing and isinstance(blocks, LocalBlocks) else blocks
+        return self._for_two_threads(blocks, lambda tables: [[table] for table in tables])
+
+    def _for_two_threads(self, blocks: Blocks, divide: Callable[[Any], list[Any]]) -> Blocks:
+        columns = self.training.columns
+        pays = self.width == 1 and not columns.dense and columns.n_stored > VALUES_FOR_TWO_THREADS
+        return blocks.divided(divide) if pays and isinstance(blocks, LocalBlocks) else blocks
 
     @cached_property
     def noise_odds(self) -> float:
