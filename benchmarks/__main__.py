@@ -21,7 +21,7 @@ WITHOUT_AVX512 = {
 }
 # Sections that are not just a module's ``main()``.
 VARIANTS = {
-    "headline-avx2": ("headline", "main(with_scikit_learn=False)", WITHOUT_AVX512),
+    "headline-avx2": ("headline", "without_avx512()", WITHOUT_AVX512),
     "noises": ("fits", "losses_and_noises()", {}),
     "shapes": ("fits", "shapes()", {}),
 }

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -70,25 +70,29 @@ CASES: dict[str, tuple[Callable[[], tuple], list[dict[str, Any]]]] = {
 }
 
 
+def best_peers(X: Any, y: Any, loss: str) -> tuple[Result, Result]:
+    """scikit-learn's fastest solver, and the fastest of all."""
+    plain = PlainProblem(X, y, loss)
+    theirs = fastest(plain.scikit_learn())
+    return theirs, fastest(plain.others(), theirs)
+
+
 def losses_and_noises(name: str = "amazon-electronics") -> None:
     X, y = datasets.cached_counts(name)
 
-    @cache
-    def peer(loss: str) -> Result:
-        plain = PlainProblem(X, y, loss)
-        return fastest([*plain.others(), *plain.scikit_learn()])
+    peers = cache(partial(best_peers, X, y))
 
     def rows() -> Iterator[list[str]]:
         for form, settings in FORMS.items():
-            rival = peer(settings["loss"].replace("exponential", "logistic"))
+            rivals = peers(settings["loss"].replace("exponential", "logistic"))
             ratios = []
             for noise in NOISES:
                 level = 0.1 if noise in ("gaussian", "laplace") else None
                 seconds = ours(X, y, noise=noise, noise_level=level, **settings).race().seconds
-                ratios.append(f"{rival.seconds / seconds:.1f}×")
-            yield [form, _named(rival), *ratios]
+                ratios.append(" / ".join(f"{rival.seconds / seconds:.1f}×" for rival in rivals))
+            yield [form, " / ".join(map(_named, rivals)), *ratios]
 
-    print_table(["Loss", "Fastest peer", *NOISES], rows())
+    print_table(["Loss", "scikit-learn's fastest / fastest peer", *NOISES], rows())
 
 
 def shapes(names: tuple[str, ...] = tuple(CASES)) -> None:
@@ -96,19 +100,15 @@ def shapes(names: tuple[str, ...] = tuple(CASES)) -> None:
         for name in names:
             load, tried = CASES[name]
             X, y = load()
-            peers: dict[str, tuple[Result, Result]] = {}
+            peers = cache(partial(best_peers, X, y))
             for settings in tried:
                 loss = settings.get("loss", "logistic")
-                if loss not in peers:
-                    plain = PlainProblem(X, y, loss)
-                    theirs = fastest(plain.scikit_learn())
-                    peers[loss] = theirs, fastest(plain.others(), theirs)
                 seconds = ours(X, y, **settings).race().seconds
                 yield [
                     name,
                     ", ".join(settings.values()) or "defaults",
                     duration(seconds),
-                    *(f"{_named(peer)} ({peer.seconds / seconds:.1f}×)" for peer in peers[loss]),
+                    *(f"{_named(peer)} ({peer.seconds / seconds:.1f}×)" for peer in peers(loss)),
                 ]
 
     print_table(["Data", "Settings", "mcflearn", "scikit-learn's fastest", "Fastest peer"], rows())

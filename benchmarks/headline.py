@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 
 from benchmarks import datasets
+from benchmarks.machine import HAS_AVX512
 from benchmarks.measures import best_time, duration, geometric_mean, print_table
 from benchmarks.races import PlainProblem, fastest, ours
 from mcflearn import MCFClassifier
@@ -39,6 +40,15 @@ def main(names: tuple[str, ...] = SETS, with_scikit_learn: bool = True) -> None:
 
     header = ["Data", "q", "mcflearn", "at its default `tol`", "Multi-core LIBLINEAR"]
     print_table(header + ["scikit-learn's fastest", "which"] * with_scikit_learn, rows())
+
+
+def without_avx512() -> None:
+    """For a process whose environment turns it off."""
+    if HAS_AVX512:
+        print("With AVX-512 turned off in Numba, NumPy and OpenBLAS:\n")
+        main(with_scikit_learn=False)
+    else:
+        print("This processor has no AVX-512, like most laptops'.")
 
 
 if __name__ == "__main__":

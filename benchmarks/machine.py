@@ -8,10 +8,11 @@ from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 from mcflearn._blocks.workers import count_threads
 
 PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "liblinear-multicore", "glum", "dask")
+HAS_AVX512 = bool(get_host_cpu_features().get("avx512f"))
 
 
 def main() -> None:
-    vectors = "with" if get_host_cpu_features().get("avx512f") else "without"
+    vectors = "with" if HAS_AVX512 else "without"
     print(
         f"{count_threads(None)} cores ({platform.machine()}, {get_host_cpu_name()}, "
         f"{vectors} AVX-512), {platform.system()}, Python {platform.python_version()};",

@@ -53,7 +53,9 @@ def measurements() -> Iterator[tuple[str, str]]:
     )
     yield "imdb: one Hessian product against streaming its bytes once", hessian_product(X, y)
     stacked = sparse.vstack([X] * 10, format="csr")
-    yield "Ten times imdb's rows", growth(cost(stacked, np.tile(y, 10)), whole)
+    yield "Ten copies of imdb's rows", growth(cost(stacked, np.tile(y, 10)), whole)
+    same = cost(stacked, np.tile(y, 10), alpha=10)
+    yield "The same with ten times `alpha`, which has the same optimum", growth(same, whole)
     del stacked
     tenth = np.random.default_rng(0).permutation(X.shape[1])[: X.shape[1] // 10]
     yield "imdb against a random tenth of its features", growth(whole, cost(X[:, tenth], y))

@@ -118,9 +118,10 @@ def sandwich(
     diagonal: Array,
     table: Array,
     out: Array,
+    lanes: Any,
 ) -> None:
     """``spread``, ``gather``, a scale for each row, ``scatter`` and ``collect``, for one column."""
-    lanes, entries, sums = (0,), np.empty_like(factors), np.zeros_like(factors)
+    entries, sums = np.empty_like(factors), np.zeros_like(factors)
     scores = np.empty_like(diagonal)
     spread(features, n_aligned, factors, table, None, entries, lanes)
     # A few rows at a time, so that their indices are read from memory once.

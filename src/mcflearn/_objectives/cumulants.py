@@ -127,7 +127,7 @@ class _CurvedBlock:
                 products.sandwich(
                     *(places.indptr, places.indices, places.values, places.rows),
                     *(tilt.features, tilt.n_aligned, curved.slopes, curved.curvature.diagonal),
-                    *(direction, out),
+                    *(direction, out, lanes_of(out)),
                 )
                 continue
             change = table.row_sums(places, tilt.spread(curved.slopes, direction))
