@@ -252,3 +252,14 @@ def test_nearly_separable_correlated_columns_reach_the_default_gap(loss, alpha):
     fits = (MCFClassifier(tol=tol, **shared).fit(X, y) for tol in (1e-3, 1e-10))
     default, best = (problem.value(model.coef_, model.intercept_) for model in fits)
     assert default <= best * 1.001
+
+
+def test_skewed_classes_of_real_news_reach_the_default_gap(datasets):
+    """The last of the gain lies in moving the largest class's intercept and weights together."""
+    X, y = datasets.svmlight("reuters65")[:2]
+    kept = np.isin(y, np.unique(y)[:12])
+    X, y = X[kept][:, :3000], y[kept]
+    problem = Problem(MCFClassifier(), X, y)
+    fits = (MCFClassifier(tol=tol).fit(X, y) for tol in (1e-3, 1e-5))
+    default, best = (problem.value(model.coef_, model.intercept_) for model in fits)
+    assert default <= best * 1.001

@@ -83,14 +83,14 @@ class Point:
     blocks: Blocks  # each can give its rows' slopes
     hessian: Callable[[], Array] | None = None  # where the whole matrix costs less than products
 
-    def inverse_diagonal(self, data_share: float) -> Array:
+    def inverse_diagonal(self, data_share: float, intercept_share: float = 1.0) -> Array:
         """The inverse of the Hessian's diagonal, counting only a share of the data's part.
 
         The data's part is estimated from the columns' spread, which costs no pass over the rows.
         """
         setting = self.setting
         inverse = setting.space.inverse(self.diagonal, setting.spread, data_share * self._curvature)
-        inverse[-1] = setting.fit_intercept / self._curvature
+        inverse[-1] = setting.fit_intercept / (intercept_share * self._curvature)
         return inverse
 
     def earned(self) -> Array:

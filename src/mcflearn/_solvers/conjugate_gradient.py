@@ -12,11 +12,12 @@ import numpy as np
 from mcflearn._objectives.base import Point
 from mcflearn._types import Array
 
-# The preconditioner counts only a share of the data's part of the diagonal. With few rows, that
-# part comes from a few directions, which conjugate gradients soon deal with.
-WIDE_SHARE, TALL_SHARE = 0.03, 0.3
+# Shares of the data's part of the diagonal that count: for the features, and for the intercept.
+# With few rows, the features' part comes from a few directions, which the search soon deals with.
+# The rows with curvature lie away from the mean row, so features can undo much of an intercept.
+WIDE_SHARES, TALL_SHARES = (0.03, 1.0), (0.3, 0.1)
 # With no noise and no penalty nothing bounds the Hessian from below; this much is assumed.
-BOUND_SHARE = 3e-6
+BOUND_SHARES = 3e-6, 0.05
 # For one step. In float32, rounding has usually spoiled the search by the lower number.
 MAX_PRODUCTS, MAX_INEXACT_PRODUCTS = 500, 120
 
@@ -37,10 +38,8 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
     """
     space = point.setting.space
     epsilon = float(np.finfo(space.dtype).eps)
-    inverse, bounding = (
-        point.inverse_diagonal(TALL_SHARE if point.setting.is_tall else WIDE_SHARE),
-        None,
-    )
+    inverse = point.inverse_diagonal(*TALL_SHARES if point.setting.is_tall else WIDE_SHARES)
+    bounding = None
     step, direction, residual = space.zeros(), space.zeros(), np.negative(point.gradient)
     # Rounding leaves parts that no step could remove, and chasing those makes the search diverge.
     space.center(residual)
@@ -53,7 +52,8 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
     for n_products in range(most + 1):
         remaining = np.full(len(norm), np.inf)
         if (norm <= 2 * allowed)[active].any():
-            bounding = point.inverse_diagonal(BOUND_SHARE) if bounding is None else bounding
+            if bounding is None:
+                bounding = point.inverse_diagonal(*BOUND_SHARES)
             remaining = space.dot(residual, residual, bounding) / 2
         is_worth_taking = (decrease > allowed / 2) & (good | (remaining <= allowed / 2))
         running &= ~is_worth_taking & (decrease + remaining > allowed) & (norm > smallest_norm)
