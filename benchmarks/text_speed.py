@@ -1,7 +1,7 @@
 """TextClassifier's time beside scikit-learn and fastText: python -m benchmarks.text_speed [SET ...]
 
 Wall times on every core, after a warm-up that compiles kernels and starts worker processes. All
-the sets take about ten minutes, most of it scikit-learn's on imdb, r52 and 20news.
+the sets take about a quarter of an hour, most of it scikit-learn's on imdb, r52 and 20news.
 """
 
 import argparse

@@ -45,6 +45,11 @@ def test_fixed_settings_are_kept_even_if_worse(run, orders):
     assert result["held_out"]["error"] > result["held_out"]["without_noise"]
 
 
+@pytest.mark.parametrize("option", ["--loss", "--noise"])
+def test_a_misspelt_setting_is_reported_before_any_file_is_read(run, option):
+    assert f"{option} must be one of" in run("train", "a.csv", option, "x", *FAST, status=1).err
+
+
 def test_overrides_and_a_leak(run, orders):
     lines = orders[0].read_text().splitlines()
     Path("a.csv").write_text("\n".join(f"{line},x{line.split(',')[-1]}" for line in lines))

@@ -10,16 +10,21 @@ import numpy as np
 
 import mcflearn
 from mcflearn._dask.cluster import place
+from mcflearn._estimators.parameters import check_choice
 from mcflearn._files import InputError, Table
 from mcflearn._files.errors import counted, listed, shown
 from mcflearn._files.table import name_key
+from mcflearn._losses import LOSSES
 from mcflearn.cli.arguments import ROLE_OPTIONS
 from mcflearn.cli.inputs import check_output, describe, source_of
 from mcflearn.cli.terminal import aligned, figure, say, show, warn
+from mcflearn.noise import NOISES
 from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
 
 
 def run(arguments: Namespace) -> None:
+    check_choice("--loss", arguments.loss, ["auto", *LOSSES])
+    check_choice("--noise", arguments.noise, ["auto", *NOISES])
     in_parts = arguments.scheduler is not None or arguments.memory_limit is not None
     with place(arguments.scheduler, arguments.memory_limit) if in_parts else nullcontext():
         examples, survey = read(arguments, in_parts)
