@@ -74,7 +74,9 @@ def test_layers_follow_the_formula_and_keep_the_storage(X, store):
 
 
 def test_wide_layers_are_solved_in_parts_and_stored_in_float32(monkeypatch):
-    X = sparse.random_array((300, 900), density=0.03, rng=np.random.default_rng(0), format="csr")
+    X = sparse.random_array(
+        (300, 900), density=0.03, random_state=np.random.default_rng(0), format="csr"
+    )
     monkeypatch.setattr(denoiser, "SOLVE_WEIGHTS", 900 * 16)
     monkeypatch.setattr(_denoising, "BATCH_VALUES", 5000)
     model = MarginalizedDenoiser(n_components=40).fit(X)
@@ -90,7 +92,7 @@ def test_wide_layers_are_solved_in_parts_and_stored_in_float32(monkeypatch):
 
 def test_100000_features_take_little_more_memory_than_their_weights(monkeypatch):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((1000, 100_000), density=0.002, rng=rng, format="csr")
+    X = sparse.random_array((1000, 100_000), density=0.002, random_state=rng, format="csr")
     monkeypatch.setattr(denoiser, "MAX_WEIGHTS", 10_000_000)
     monkeypatch.setattr(denoiser, "SOLVE_WEIGHTS", 1 << 20)
     MarginalizedDenoiser(n_components=32).fit(X[:, :5000])  # compiling allocates too

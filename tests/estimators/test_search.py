@@ -9,6 +9,7 @@ from mcflearn import MCFClassifier, MCFClassifierCV, MCFRegressor, MCFRegressorC
 from tests.cases import counts, words
 
 
+@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="its scores ignore weights")
 def test_exhaustive_search_equals_a_grid_search():
     X, y = counts(n_rows=60)
     weight, folds = np.linspace(0.5, 1.5, 30).repeat(2), ShuffleSplit(1, random_state=0)

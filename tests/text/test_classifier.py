@@ -121,7 +121,7 @@ def test_the_same_seed_gives_the_same_model(case):
 def test_works_in_pipelines_and_cross_validation(routing):
     pipeline = make_pipeline(FunctionTransformer(np.char.upper), TextClassifier())
     with sklearn.config_context(enable_metadata_routing=routing):
-        assert cross_val_score(pipeline, *sample(200, signal=0.5), cv=2).min() > 0.9
+        assert cross_val_score(pipeline, *sample(200, signal=0.5), cv=2, params={}).min() > 0.9
 
 
 def test_several_labels_at_once_need_one_vs_rest():
