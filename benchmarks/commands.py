@@ -30,7 +30,7 @@ from sklearn.svm import LinearSVC
 
 from benchmarks import datasets
 from benchmarks.measures import best_time, duration, print_table
-from mcflearn import TableClassifier, TextClassifier
+from mcflearn import TableClassifier, TextClassifier, load, save
 
 COMMAND = [sys.executable, "-m", "mcflearn"]
 UNPICKLE = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).predict([input()]))"
@@ -67,6 +67,17 @@ def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
     library = 1 - TextClassifier().fit(train, y).score(test, y_test)
     sizes = [f"{path.stat().st_size / 1e6:.1f} MB" for path in (ours, theirs)]
     error = error_of(ours, data / "test.tsv.gz")
+    evaluate, model = ("evaluate", ours, data / "test.tsv.gz"), load(ours)
+    others = {
+        "`predict` of the test file": ("predict", *evaluate[1:]),
+        "`evaluate`": evaluate,
+        "`evaluate --report`": (*evaluate, "--report", folder / "report.html"),
+        "`explain`": ("explain", ours, test[0]),
+    }
+    storing = {
+        "`save`": (lambda: save(model, ours), lambda: theirs.write_bytes(pickle.dumps(pipeline))),
+        "`load`": (lambda: load(ours), lambda: pickle.loads(theirs.read_bytes())),
+    }
     return [
         ("`--help`", duration(seconds(repeats, *COMMAND, "--help")), ""),
         ("amazon-books: `train`", duration(training), ""),
@@ -74,6 +85,14 @@ def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
             "amazon-books: cold one-row `predict`",
             duration(cold),
             f"{duration(peer)}, pickled pipeline",
+        ),
+        *(
+            (f"amazon-books: {name}", duration(seconds(2, *COMMAND, *words)), "")
+            for name, words in others.items()
+        ),
+        *(
+            (f"amazon-books: {name}", duration(best_time(a)), f"{duration(best_time(b))}, pickle")
+            for name, (a, b) in storing.items()
         ),
         ("amazon-books: model file", sizes[0], f"{sizes[1]}, pickled pipeline"),
         ("amazon-books: test error", f"{error:.2%}", f"{library:.2%}, `TextClassifier`"),
