@@ -25,10 +25,7 @@ class Rows:
 
     def halves(self) -> list["Rows"]:
         """Of sparse rows, as views."""
-        return [
-            Rows(X, self.target[span], self.weight[span], self.position[span])
-            for span, X in self.X.as_sparse().split(2)
-        ]
+        return _labelled(self.X.as_sparse().split(2), self.target, self.weight, self.position)
 
     def with_matrix(self, X: RowMatrix) -> Self:
         return replace(self, X=X)
@@ -99,7 +96,10 @@ def split_rows(
         X, target, weight, position = X[kept], target[kept], weight[kept], position[kept]
     if len(weight) == 0:
         return []
-    return [
-        Rows(matrix, target[span], weight[span], position[span])
-        for span, matrix in split_matrix(X, min(n_blocks, len(weight)))
-    ]
+    return _labelled(split_matrix(X, min(n_blocks, len(weight))), target, weight, position)
+
+
+def _labelled(
+    parts: list[tuple[slice, RowMatrix]], target: Array, weight: Array, position: Array
+) -> list[Rows]:
+    return [Rows(X, target[span], weight[span], position[span]) for span, X in parts]

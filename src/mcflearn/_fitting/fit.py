@@ -150,11 +150,13 @@ def _iterate(
     max_iter = (
         recipe.max_iter if design.dtype == np.float64 else min(recipe.max_iter, FLOAT32_STEPS)
     )
+    # In float64 the Hessian stays exact.
+    needs_restraint = start is None and recipe.loss.form.saturates and design.dtype != np.float64
+    damping = COLD_START if needs_restraint else UNDAMPED
 
     def solve(chunk: range) -> tuple[Status, int, int, Any]:
         outputs = slice(chunk.start, chunk.stop)
         objective = design.objective(numbers[outputs])
-        damping = COLD_START if start is None else UNDAMPED
         solution = minimize(
             objective,
             _first_point(design, objective, outputs, start, damping),

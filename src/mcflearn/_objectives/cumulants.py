@@ -195,9 +195,7 @@ class _Block:
     ) -> tuple[_CurvedTable, Array, Array]:
         values, slopes, bends = self._cumulants(table, tilt.spread(tilt.signs, weights))
         exponent = self.outputs.silence_padding(table.row_sums(table.places, values))
-        unweighted = self.loss.terms(exponent)
-        if self.loss.saturates and not self.exact:
-            unweighted = unweighted.restrained(damping.misfit)
+        unweighted = self.loss.terms(exponent).restrained(damping.misfit)
         terms = unweighted.weighted(table.weight)
         sums = table.entry_sums(table.places, terms.slope)
         slopes *= tilt.signs

@@ -195,11 +195,8 @@ def _evaluate(
 ) -> tuple[_CurvedRows, tuple[Array, ...]]:
     M, V = block.mean, block.variance
     scores = outputs.silence_padding(M.times(weights))
-    unweighted = loss.terms(
-        scores, None if V is None or squares is None else V.times(squares), block.coded_target
-    )
-    if loss.saturates and not exact:
-        unweighted = unweighted.restrained(damping.misfit)
+    variances = None if V is None or squares is None else V.times(squares)
+    unweighted = loss.terms(scores, variances, block.coded_target).restrained(damping.misfit)
     terms = unweighted.weighted(block.weight)
     curvature = terms.curvature
     own = curvature.own()

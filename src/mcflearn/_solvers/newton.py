@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from mcflearn._objectives.base import UNDAMPED, Damping, Objective, Point
+from mcflearn._objectives.base import Damping, Objective, Point
 from mcflearn._solvers.conjugate_gradient import Step, newton_step
 from mcflearn._solvers.direct import direct_step
 from mcflearn._types import Array
@@ -44,7 +44,7 @@ class Solution:
 
 
 def minimize(
-    objective: Objective, point: Point, tol: float, max_iter: int, damping: Damping = UNDAMPED
+    objective: Objective, point: Point, tol: float, max_iter: int, damping: Damping
 ) -> Solution:
     """Search from a point where the objective is finite, which was evaluated with ``damping``."""
     no_gain = NO_GAIN * objective.setting.total_weight
@@ -63,9 +63,9 @@ def minimize(
             forcing, allowed = np.zeros(len(aim)), aim / 4 if n_steps == 0 else aim
         else:
             forcing, allowed = np.minimum(0.5, 10 * np.sqrt(decrease / scale)), aim
-        previous_gap = gap
+        previous_gap, exact_step = gap, direct_step(point)
         while True:
-            step = direct_step(point) or newton_step(point, allowed, forcing, active)
+            step = exact_step or newton_step(point, allowed, forcing, active)
             n_products += step.n_products
             gap, decrease = step.decrease + step.remaining, step.decrease
             hasty = _is_hasty(point, gap, active & (gap <= aim))
@@ -129,4 +129,5 @@ def _line_search(
 
 
 def _faded(damping: float) -> float:
+    """Damping halves with each good step, and then stops."""
     return damping / 2 if damping > 0.02 else 0.0
