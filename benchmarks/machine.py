@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
-from mcflearn._blocks.workers import count_threads
+from mcflearn._core.linalg.workers import count_threads
 
 PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "liblinear-multicore", "glum", "dask")
 HAS_AVX512 = bool(get_host_cpu_features().get("avx512f"))

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._blocks.tables import padded_width
-from mcflearn._blocks.workers import Workers
-from mcflearn._fitting.design import build_design
-from mcflearn._fitting.fit import output_numbers
+from mcflearn._core.fitting.design import build_design
+from mcflearn._core.fitting.fit import output_numbers
+from mcflearn._core.linalg.tables import padded_width
+from mcflearn._core.linalg.workers import Workers
 
 
 class Problem:
@@ -19,9 +19,9 @@ class Problem:
         training = model._data(X, y, weight).training(Workers(1))
         if not precise and training.rearranged is not None:
             training = training.rearranged[1]
-        recipe = model._recipe(training, model.loss, model.noise, model.noise_level, model.alpha)
-        self.loss, self.n_outputs = recipe.loss.form, training.n_outputs
-        self._design = build_design(training, recipe, padded_width(self.n_outputs), precise)
+        config = model._config(training, model.loss, model.noise, model.noise_level, model.alpha)
+        self.loss, self.n_outputs = config.loss.form, training.n_outputs
+        self._design = build_design(training, config, padded_width(self.n_outputs), precise)
         self.objective = self._design.objective(output_numbers(training))
 
     def table(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.measures import best_time
 from benchmarks.objective import Problem
 from mcflearn import MCFClassifier
-from mcflearn._blocks.workers import count_threads
+from mcflearn._core.linalg.workers import count_threads
 
 GAP = 1e-3
 THREADS = count_threads(None)

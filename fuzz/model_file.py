@@ -19,13 +19,13 @@ import atheris
 import numpy as np
 from scipy import sparse
 
-with atheris.instrument_imports(include=["mcflearn._modelfile", "mcflearn._predicting"]):
-    from mcflearn._files import Table
-    from mcflearn._files.table import Origin
-    from mcflearn._modelfile import load, predictor_of, read_model
-    from mcflearn._predicting.reasons import strongest
+with atheris.instrument_imports(include=["mcflearn._io.models", "mcflearn.linear_model"]):
+    from mcflearn._io.files import Table
+    from mcflearn._io.files.table import Origin
+    from mcflearn._io.models import load, predictor_of, read_model
+    from mcflearn.inspection._explanations import strongest
 
-FIXTURES = sorted((Path(__file__).parents[1] / "tests/modelfile/fixtures").glob("*/*.mcf"))
+FIXTURES = sorted((Path(__file__).parents[1] / "tests/io/models/fixtures").glob("*/*.mcf"))
 ODD = [None, True, 0, 1, -1, 2, 0.5, 2**31, 10**30, 1e308, "", "x", "<f8", "|u1", "<U1", [], {}]
 ODD += [{"type": "range", "items": [0, n, 1]} for n in (3, 10**9)]
 ODD += [{"type": "float", "value": "nan"}, {"type": "tuple", "items": []}]

@@ -17,8 +17,8 @@ import openpyxl
 import polars
 
 with atheris.instrument_imports(include=["mcflearn"]):
-    from mcflearn._columns import find_leaks, find_roles, fit_encoding, read_target
-    from mcflearn._files import InputError, ReadOptions, open_source
+    from mcflearn._io.files import InputError, ReadOptions, open_source
+    from mcflearn.tables._columns import find_leaks, find_roles, fit_encoding, read_target
 
 SUFFIXES = ["", ".csv", ".tsv", ".jsonl", ".svm", ".xlsx", ".parquet"]
 OPTIONS = [

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from mcflearn._losses import LOSSES
+from mcflearn._core.losses import LOSSES
 from mcflearn.noise import NOISES, Gaussian, Noise
 
 N_FEATURES = 4

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mcflearn.cli import main
-from tests.modelfile.kinds import FIXTURES
+from tests.io.models.kinds import FIXTURES
 
 
 class Result(NamedTuple):

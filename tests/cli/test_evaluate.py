@@ -8,11 +8,12 @@ import pytest
 from sklearn import metrics
 
 import mcflearn
-from mcflearn._files import as_table
-from mcflearn._modelfile import predictor_of
-from mcflearn._predicting import evaluation, reasons
+from mcflearn._io.files import as_table
+from mcflearn._io.models import predictor_of
 from mcflearn.cli import inputs
-from tests.modelfile.kinds import MOODS, TEXTS
+from mcflearn.inspection import _evaluation as evaluation
+from mcflearn.inspection import _explanations as reasons
+from tests.io.models.kinds import MOODS, TEXTS
 
 
 def test_the_figures_are_scikit_learn_s(run, orders, monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 import mcflearn
 from mcflearn.cli import inputs
 from mcflearn.cli.writers import escape_formula
-from tests.modelfile.kinds import NEW_TEXTS
+from tests.io.models.kinds import NEW_TEXTS
 
 
 def test_one_row_out_for_each_row_in(run, orders):

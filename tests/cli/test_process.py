@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mcflearn._losses import LOSSES
+from mcflearn._core.losses import LOSSES
 from mcflearn.cli import main
 from mcflearn.noise import NOISES
 

@@ -9,7 +9,7 @@ from sklearn.datasets import dump_svmlight_file, load_diabetes, load_digits
 import mcflearn
 from examples import demo
 from mcflearn.text import TextClassifier
-from tests.modelfile.kinds import MOODS, NEW_TEXTS, TEXTS
+from tests.io.models.kinds import MOODS, NEW_TEXTS, TEXTS
 
 FAST = ("--jobs", 1, "--time-budget", 0, "-o", "m")
 

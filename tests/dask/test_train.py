@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import mcflearn
 from mcflearn._dask import cluster, sampling, tables
-from mcflearn._files import open_source
+from mcflearn._io.files import open_source
 from mcflearn.cli import main
 
 LIMIT = ("--memory-limit", "1GB")

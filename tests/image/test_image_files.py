@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from PIL import ExifTags, Image
 
 from experiments import cifar_data
-from mcflearn._patches.images import Images
+from mcflearn.image._patches.images import Images
 
 
 def assert_same_counts(words, first, second):

@@ -12,8 +12,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from mcflearn._patches import codebook, learning
 from mcflearn.image import VisualWords
+from mcflearn.image._patches import codebook, learning
 
 
 def test_counts_equal_a_loop_over_patches(photos, words, monkeypatch):

@@ -10,14 +10,14 @@ from sklearn.datasets import load_wine
 from sklearn.model_selection import cross_val_score
 
 from mcflearn import MCFClassifier, TableClassifier, TableRegressor
-from mcflearn._files import as_table
-from mcflearn._modelfile import predictor_of
-from mcflearn._predicting.blocks import numbers_named
-from mcflearn._predicting.features import Features
-from mcflearn._predicting.measures import rmse_interval, root_mean_square, share_interval
+from mcflearn._io.files import as_table
+from mcflearn._io.models import predictor_of
+from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_interval
+from mcflearn.linear_model._features import Features
+from mcflearn.tables._blocks import numbers_named
 from mcflearn.tables._stacking import folded
 from mcflearn.text import TextClassifier
-from tests.modelfile.kinds import QUICK
+from tests.io.models.kinds import QUICK
 
 
 def reviews(n_rows, signal, seed=0):

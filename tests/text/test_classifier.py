@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from mcflearn import TextClassifier
-from mcflearn._fitting.sample import Scored
-from mcflearn._tokens import learn_vocabulary, tokenize
+from mcflearn._core.fitting.sample import Scored
 from mcflearn.text._calibration import calibrate
 from mcflearn.text._features import Features
+from mcflearn.text._tokens import learn_vocabulary, tokenize
 
 LETTERS = list("abcdefghijklmnopqrstuvwxyz")
 WORDS = np.array(["".join(word) for word in np.random.default_rng(0).choice(LETTERS, (600, 6))])

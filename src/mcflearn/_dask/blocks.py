@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from dask.task_spec import List
 
-from mcflearn._blocks.workers import Workers
+from mcflearn._core.linalg.workers import Workers
 from mcflearn._dask.parcels import Parcel
 from mcflearn._dask.runner import Graph, Runner
 

@@ -18,8 +18,8 @@ from scipy import sparse
 
 from mcflearn._dask.parcels import Parcel
 from mcflearn._dask.runner import Layout, Runner
-from mcflearn._estimators import inputs
 from mcflearn._types import Array, Matrix
+from mcflearn._utils import validation as inputs
 
 ROWS_PER_LOCAL_CHUNK = 1 << 20
 # Below this, a chunk is not cut up to give more threads a share.

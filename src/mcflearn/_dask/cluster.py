@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from mcflearn._files.errors import InputError, shown
-from mcflearn._imports import import_extra
+from mcflearn._io.files.errors import InputError, shown
+from mcflearn._utils.extras import import_extra
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 20

@@ -12,17 +12,18 @@ import numpy as np
 from dask.task_spec import List
 from sklearn.base import is_classifier
 
-from mcflearn._blocks.matrices import DenseRows
-from mcflearn._blocks.rows import Rows, split_rows
-from mcflearn._blocks.workers import Workers, count_threads
+from mcflearn._core.fitting.training import TrainingSet, prepare
+from mcflearn._core.linalg.matrices import DenseRows
+from mcflearn._core.linalg.rows import Rows, split_rows
+from mcflearn._core.linalg.workers import Workers, count_threads
 from mcflearn._dask import chunks
 from mcflearn._dask.blocks import DaskBlocks, Summand, run_sum
 from mcflearn._dask.parcels import Parcel
 from mcflearn._dask.runner import Runner
-from mcflearn._estimators import folds, inputs
-from mcflearn._estimators.data import Data
-from mcflearn._fitting.training import Training, prepare
+from mcflearn._selection import folds
+from mcflearn._selection.data import Data
 from mcflearn._types import Array, Matrix
+from mcflearn._utils import validation as inputs
 
 # Up to this many rows, the labels come to the client and the folds are those of a fit in memory.
 MAX_LISTED_ROWS = 2_000_000
@@ -51,7 +52,7 @@ class DaskData:
         homes = self.blocks.homes
         return {**self.blocks.runner.traffic, "blocks": len(homes), "workers": len(set(homes))}
 
-    def training(self, workers: Workers) -> Training:
+    def training(self, workers: Workers) -> TrainingSet:
         n_classes = None if self.classes is None else len(self.classes)
         return prepare(replace(self.blocks, workers=workers), n_classes)
 

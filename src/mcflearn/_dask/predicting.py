@@ -12,14 +12,14 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from mcflearn._blocks.matrices import DenseRows
-from mcflearn._blocks.survey import survey
-from mcflearn._blocks.workers import count_threads
+from mcflearn._core.linalg.column_stats import sum_columns
+from mcflearn._core.linalg.matrices import DenseRows
+from mcflearn._core.linalg.workers import count_threads
 from mcflearn._dask import chunks, data
 from mcflearn._dask.blocks import Summand, run_sum
 from mcflearn._dask.runner import Runner
-from mcflearn._estimators import inputs
 from mcflearn._types import Array
+from mcflearn._utils import validation as inputs
 
 
 def by_chunk(estimator: Any, method: str, X: Any) -> da.Array:
@@ -94,4 +94,4 @@ def _squares(predicted: Array, y: Array, weight: Any) -> Summand:
     if y.shape != predicted.shape:
         raise ValueError(f"y has {y.shape[1]} targets, and the model {predicted.shape[1]}.")
     weight = weight * np.ones(len(y))
-    return Summand((weight @ (y - predicted) ** 2, survey(DenseRows.of(y), weight, "y")[1]))
+    return Summand((weight @ (y - predicted) ** 2, sum_columns(DenseRows.of(y), weight, "y")[1]))

@@ -10,17 +10,17 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from mcflearn._columns import read_target
-from mcflearn._columns.cells import MISSING_NUMBER
-from mcflearn._columns.numbers import read_numbers
-from mcflearn._columns.target import read_classes
 from mcflearn._dask.parcels import LIBRARY_BYTES
 from mcflearn._dask.runner import check_workers, current_client
 from mcflearn._dask.shelf import memory_limit
-from mcflearn._files import InputError, Layout, ReadOptions, Source, Table, concatenate
-from mcflearn._files.errors import MAX_CLASSES, counted, listed, shown
-from mcflearn._files.table import Origin, name_key
+from mcflearn._io.files import InputError, Layout, ReadOptions, Source, Table, concatenate
+from mcflearn._io.files.errors import MAX_CLASSES, counted, listed, shown
+from mcflearn._io.files.table import Origin, name_key
 from mcflearn._types import Array, Matrix
+from mcflearn.tables._columns import read_target
+from mcflearn.tables._columns.cells import MISSING_NUMBER
+from mcflearn.tables._columns.numbers import read_numbers
+from mcflearn.tables._columns.target import read_classes
 from mcflearn.tables._examples import Examples, label_rows
 
 # Learning a vocabulary takes up to this many times the memory of its sample.

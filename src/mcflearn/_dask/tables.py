@@ -17,17 +17,17 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 
-from mcflearn._blocks.workers import count_threads
-from mcflearn._columns import read_target
+from mcflearn._core.linalg.workers import count_threads
 from mcflearn._dask.chunks import matrix_bytes, stacked
 from mcflearn._dask.parcels import Parcel
 from mcflearn._dask.runner import Runner, current_client
 from mcflearn._dask.sampling import Survey, row_bytes, with_every_feature
 from mcflearn._dask.shelf import memory_limit
-from mcflearn._files import InputError, ReadOptions, Source, Table
-from mcflearn._files.errors import counted, shown
-from mcflearn._predicting.features import Features
+from mcflearn._io.files import InputError, ReadOptions, Source, Table
+from mcflearn._io.files.errors import counted, shown
 from mcflearn._types import Array, Matrix
+from mcflearn.linear_model._features import Features
+from mcflearn.tables._columns import read_target
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._held_out import TAIL_ROWS, searched_error
 from mcflearn.tables._settings import Settings

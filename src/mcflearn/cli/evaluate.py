@@ -4,13 +4,13 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from mcflearn._files import InputError
-from mcflearn._files.errors import counted, shown
-from mcflearn._files.writing import replacing
-from mcflearn._predicting.evaluation import Evaluation
+from mcflearn._io.files import InputError
+from mcflearn._io.files.errors import counted, shown
+from mcflearn._io.files.writing import replacing
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.report import class_rows, headline_rows, page
 from mcflearn.cli.terminal import Remarks, aligned, say, show, warn
+from mcflearn.inspection._evaluation import Evaluation
 
 
 def run(arguments: Namespace) -> None:

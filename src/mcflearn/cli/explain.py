@@ -4,11 +4,11 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from mcflearn._files.table import cell_text
-from mcflearn._modelfile import predictor_of, read_model
-from mcflearn._predicting.predictor import Predictor
-from mcflearn._predicting.reasons import Reason, reasons_for, strongest
+from mcflearn._io.files.table import cell_text
+from mcflearn._io.models import predictor_of, read_model
 from mcflearn.cli.terminal import aligned, figure, show
+from mcflearn.inspection._explanations import Reason, reasons_for, strongest
+from mcflearn.linear_model._predictor import Predictor
 
 
 def run(arguments: Namespace) -> None:

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from mcflearn._modelfile import read_model
-from mcflearn._modelfile.onnx_export import export_onnx
+from mcflearn._io.models import read_model
+from mcflearn._io.models.onnx_export import export_onnx
 from mcflearn.cli.inputs import check_output
 from mcflearn.cli.terminal import say
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mcflearn._files import InputError, ReadOptions, Source, Table, open_source
-from mcflearn._files.source import format_by_name
-from mcflearn._files.writing import check_writable
-from mcflearn._modelfile import predictor_of, read_model
-from mcflearn._predicting.predictor import Predictor
+from mcflearn._io.files import InputError, ReadOptions, Source, Table, open_source
+from mcflearn._io.files.source import format_by_name
+from mcflearn._io.files.writing import check_writable
+from mcflearn._io.models import predictor_of, read_model
 from mcflearn.cli.terminal import say, warn
+from mcflearn.linear_model._predictor import Predictor
 
 _READING = ("format", "encoding", "separator", "header_row", "quote", "decimal", "sheet")
 _NO_TEXT = "Name the text's column with --text, or use --format lines if each line is one text."

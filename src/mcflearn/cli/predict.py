@@ -5,14 +5,14 @@ from itertools import chain
 
 import numpy as np
 
-from mcflearn._files import InputError, Table
-from mcflearn._files.errors import counted
-from mcflearn._files.table import unique_names
-from mcflearn._predicting.predictor import Predictor
+from mcflearn._io.files import InputError, Table
+from mcflearn._io.files.errors import counted
+from mcflearn._io.files.table import unique_names
 from mcflearn._types import Array
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.terminal import Remarks, warn
 from mcflearn.cli.writers import Column, open_writer
+from mcflearn.linear_model._predictor import Predictor
 
 FLAG = "no_known_features"
 # Probabilities keep this many decimals, so that a row of them still adds up to 1 within 1e-6.

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from mcflearn import __version__
-from mcflearn._files.errors import counted
-from mcflearn._predicting.evaluation import LOST_SHARES, Evaluation
-from mcflearn._predicting.reasons import strongest
+from mcflearn._io.files.errors import counted
 from mcflearn.cli.markup import Markup, chart, table, tag
 from mcflearn.cli.terminal import figure
+from mcflearn.inspection._evaluation import LOST_SHARES, Evaluation
+from mcflearn.inspection._explanations import strongest
 
 MOST_CLASSES = 30
 MOST_POINTS = 1000

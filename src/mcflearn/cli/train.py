@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 import mcflearn
+from mcflearn._core.losses import LOSSES
 from mcflearn._dask.cluster import place
-from mcflearn._estimators.parameters import check_choice
-from mcflearn._files import InputError, Table
-from mcflearn._files.errors import counted, listed, shown
-from mcflearn._files.table import name_key
-from mcflearn._losses import LOSSES
+from mcflearn._io.files import InputError, Table
+from mcflearn._io.files.errors import counted, listed, shown
+from mcflearn._io.files.table import name_key
+from mcflearn._utils.parameters import check_choice
 from mcflearn.cli.arguments import ROLE_OPTIONS
 from mcflearn.cli.inputs import check_output, describe, source_of
 from mcflearn.cli.terminal import aligned, figure, say, show, warn
@@ -108,7 +108,7 @@ def build(examples: Examples, arguments: Namespace) -> Any:
 def fit(
     model: Any, examples: Examples, survey: Any, unlabelled: Table | None, announce: Any
 ) -> None:
-    from mcflearn._kernels.compiling import on_first_compile
+    from mcflearn._core.linalg.kernels.compiling import on_first_compile
 
     with on_first_compile(lambda: announce("Compiling for this machine (first use only)...")):
         if survey is None:

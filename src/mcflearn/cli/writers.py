@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from mcflearn._files.errors import MAX_SHEET_ROWS, InputError, shown
-from mcflearn._files.writing import replacing
+from mcflearn._io.files.errors import MAX_SHEET_ROWS, InputError, shown
+from mcflearn._io.files.writing import replacing
 from mcflearn._types import Array
 from mcflearn.cli.terminal import visible
 

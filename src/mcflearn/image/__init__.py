@@ -1,7 +1,5 @@
 """Images as sparse counts of visual words."""
 
-from mcflearn._imports import lazy_exports
+import lazy_loader
 
-__all__, __getattr__, __dir__ = lazy_exports(
-    __name__, {"VisualWords": "mcflearn.image._visual_words"}
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from mcflearn._patches import learn_codebook
 from mcflearn._types import Array, Matrix
+from mcflearn.image._patches import learn_codebook
 
 
 class VisualWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

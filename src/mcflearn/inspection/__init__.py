@@ -1,6 +1,5 @@
 """How a fitted model's error changes as features are lost, and as training noise grows."""
 
-from mcflearn.inspection._curve import RobustnessCurve, robustness_curve
-from mcflearn.inspection._displays import NoiseLevelDisplay, RobustnessCurveDisplay
+import lazy_loader
 
-__all__ = ["NoiseLevelDisplay", "RobustnessCurve", "RobustnessCurveDisplay", "robustness_curve"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._estimators.corrupt import as_generator
-from mcflearn._estimators.inputs import check_weights, require_some_weight
-from mcflearn._estimators.parameters import check_count
-from mcflearn._progress import progress_bar
 from mcflearn._types import Array
+from mcflearn._utils.parameters import check_count
+from mcflearn._utils.progress import progress_bar
+from mcflearn._utils.validation import check_weights, require_some_weight
 from mcflearn.inspection._damage import damaged
 from mcflearn.noise._choice import as_noise, checked_level
+from mcflearn.noise._corrupt import as_generator
 
 DEFAULT_LEVELS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mcflearn._blocks.matrices import row_tiles, split_matrix
-from mcflearn._blocks.survey import survey
-from mcflearn._estimators.corrupt import corrupt, draw
-from mcflearn._estimators.inputs import check_matrix
-from mcflearn._fitting.recipe import choose_noise
-from mcflearn._predicting.damage import drop_words
+from mcflearn._core.fitting.config import choose_noise
+from mcflearn._core.linalg.column_stats import sum_columns
+from mcflearn._core.linalg.matrices import row_tiles, split_matrix
 from mcflearn._types import Matrix
+from mcflearn._utils.validation import check_matrix
+from mcflearn.inspection._lost_input import drop_words
+from mcflearn.noise._corrupt import corrupt, draw
 
 # Noise that fills zeros makes sparse rows dense, so they are corrupted this many values at a time.
 BATCH_VALUES = 1 << 22
@@ -41,7 +41,7 @@ def _sparse_batches(
         yield from (corrupt(batch, noise, level, rng) for batch in batches)
         return
     # A centred noise needs the means of whole columns, not of a batch.
-    columns = survey(split_matrix(X, 1)[0][1], np.ones(X.shape[0]))[1].summary()
+    columns = sum_columns(split_matrix(X, 1)[0][1], np.ones(X.shape[0]))[1].summary()
     corruption = choose_noise(noise, level, columns).corruption
     if corruption.at_zero is None and not corruption.covariances:
         yield corrupt(X, noise, level, rng)

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from mcflearn._estimators.corrupt import as_generator
-from mcflearn._imports import import_extra
 from mcflearn._types import Array
+from mcflearn._utils.extras import import_extra
 from mcflearn.inspection._curve import RobustnessCurve, robustness_curve
+from mcflearn.noise._corrupt import as_generator
 
 LOSS_LABELS = {
     "deletion": "Share of features zeroed",

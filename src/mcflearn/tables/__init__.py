@@ -1,11 +1,5 @@
 """What ``mcflearn train`` does, for a dataframe of texts, numbers, categories and empty cells."""
 
-from mcflearn._imports import lazy_exports
+import lazy_loader
 
-__all__, __getattr__, __dir__ = lazy_exports(
-    __name__,
-    {
-        "TableClassifier": "mcflearn.tables._estimators",
-        "TableRegressor": "mcflearn.tables._estimators",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mcflearn._columns import Encoding, Roles, fit_encoding
-from mcflearn._columns.encoding import read_scalar
-from mcflearn._estimators.denoiser import MarginalizedDenoiser
-from mcflearn._files import InputError, Table, concatenate
-from mcflearn._files.errors import shown
-from mcflearn._predicting.blocks import (
+from mcflearn._io.files import InputError, Table, concatenate
+from mcflearn._io.files.errors import shown
+from mcflearn._types import Matrix
+from mcflearn.image._visual_words import VisualWords
+from mcflearn.linear_model._denoiser import MarginalizedDenoiser
+from mcflearn.linear_model._features import Features, Rescale, TfIdf
+from mcflearn.tables._blocks import (
     Block,
     ColumnsBlock,
     ImageBlock,
@@ -19,12 +20,11 @@ from mcflearn._predicting.blocks import (
     TextBlock,
     texts_of,
 )
-from mcflearn._predicting.features import Features, Rescale, TfIdf
-from mcflearn._tokens import inverse_document_frequency, learn_vocabulary, tokenize
-from mcflearn._types import Matrix
-from mcflearn.image import VisualWords
+from mcflearn.tables._columns import Encoding, Roles, fit_encoding
+from mcflearn.tables._columns.encoding import read_scalar
 from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
+from mcflearn.text._tokens import inverse_document_frequency, learn_vocabulary, tokenize
 
 # What a standardised number weighs beside a text, whose rows have unit length.
 COLUMN_SCALE = 0.25

@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mcflearn._estimators.inputs import check_labels, check_targets
-from mcflearn._estimators.parameters import check_flag, check_non_negative, store_parameters
-from mcflearn._files import Table, as_table
-from mcflearn._files.errors import InputError, shown
-from mcflearn._predicting.blocks import ColumnsBlock
+from mcflearn._io.files import Table, as_table
+from mcflearn._io.files.errors import InputError, shown
 from mcflearn._types import Array
+from mcflearn._utils.parameters import check_flag, check_non_negative, store_parameters
+from mcflearn._utils.validation import check_labels, check_targets
+from mcflearn.tables._blocks import ColumnsBlock
 from mcflearn.tables._examples import Examples, label_rows, read_examples
 from mcflearn.tables._held_out import NESTED_BELOW, estimate_error
 from mcflearn.tables._learning import Learner

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mcflearn._columns import Roles, find_leaks, find_roles, read_target
-from mcflearn._columns.outliers import fences
-from mcflearn._columns.roles import SCALAR_ROLES
-from mcflearn._files import InputError, Table
-from mcflearn._files.errors import counted
-from mcflearn._predicting.measures import root_mean_square
+from mcflearn._io.files import InputError, Table
+from mcflearn._io.files.errors import counted
+from mcflearn._selection.metrics import root_mean_square
 from mcflearn._types import Array
+from mcflearn.tables._columns import Roles, find_leaks, find_roles, read_target
+from mcflearn.tables._columns.outliers import fences
+from mcflearn.tables._columns.roles import SCALAR_ROLES
 
 FEATURE_ROLES = ("text", "image", "category", *SCALAR_ROLES)
 _FAR_SPREAD = 3  # how many times outliers must widen the target's spread

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._estimators import folds
-from mcflearn._estimators.corrupt import as_generator
-from mcflearn._estimators.data import Data
+from mcflearn._selection import folds
+from mcflearn._selection.data import Data
 from mcflearn._types import Array
+from mcflearn.noise._corrupt import as_generator
 
 
 def split_rows(y: Array, task: str, random_state: Any) -> list[tuple[Array, Array]]:

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._estimators.corrupt import as_generator
-from mcflearn._estimators.inputs import class_factors
-from mcflearn._predicting.damage import damaged_scores
-from mcflearn._predicting.measures import HeldOut, rmse_interval, root_mean_square, share_interval
-from mcflearn._progress import progress_bar
+from mcflearn._selection.metrics import HeldOut, rmse_interval, root_mean_square, share_interval
 from mcflearn._types import Array
+from mcflearn._utils.progress import progress_bar
+from mcflearn._utils.validation import class_factors
+from mcflearn.inspection._lost_input import damaged_scores
+from mcflearn.noise._corrupt import as_generator
 from mcflearn.tables._examples import Examples
 from mcflearn.tables._folds import split_rows, weigh_rows
 from mcflearn.tables._learning import Learned, Learner

@@ -7,20 +7,20 @@ from functools import partial
 
 import numpy as np
 
-from mcflearn._files import Table
-from mcflearn._modelfile.predictors import predictor_of
-from mcflearn._predicting.blocks import ColumnsBlock, TextBlock, texts_of
-from mcflearn._predicting.features import Features
-from mcflearn._predicting.predictor import Predictor
-from mcflearn._progress import progress_bar
+from mcflearn._io.files import Table
+from mcflearn._io.models.predictors import predictor_of
 from mcflearn._types import Array
+from mcflearn._utils.progress import progress_bar
+from mcflearn.linear_model._features import Features
+from mcflearn.linear_model._predictor import Predictor
+from mcflearn.tables._blocks import ColumnsBlock, TextBlock, texts_of
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES, Examples
 from mcflearn.tables._folds import split_rows
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, beside, folded
 from mcflearn.tables._tuning import Learned, tune
-from mcflearn.text import TextClassifier
+from mcflearn.text._classifier import TextClassifier
 
 # Beside other columns, fewer texts than this get no model of their own: a fold might have none.
 FEWEST_TEXTS = 10

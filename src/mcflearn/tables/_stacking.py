@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from mcflearn._predicting.features import Features
-from mcflearn._predicting.predictor import Predictor
 from mcflearn._types import Array, Matrix
+from mcflearn.linear_model._features import Features
+from mcflearn.linear_model._predictor import Predictor
 
 # Stacking repeats the text's search for each fold, too often to do inside nested cross-validation.
 FEWEST_TO_STACK = 1000

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._estimators.folds import DEFAULT_FOLDS
-from mcflearn._estimators.plain import MCFClassifier, MCFRegressor
-from mcflearn._estimators.self_tuning import MCFClassifierCV, MCFRegressorCV
-from mcflearn._modelfile.predictors import predictor_of
-from mcflearn._predicting.features import Features
-from mcflearn._predicting.predictor import Predictor
+from mcflearn._io.models.predictors import predictor_of
+from mcflearn._selection.folds import DEFAULT_FOLDS
 from mcflearn._types import Array, Matrix
+from mcflearn.linear_model._cv import MCFClassifierCV, MCFRegressorCV
+from mcflearn.linear_model._estimators import MCFClassifier, MCFRegressor
+from mcflearn.linear_model._features import Features
+from mcflearn.linear_model._predictor import Predictor
 from mcflearn.tables._settings import Settings
 
 

@@ -1,11 +1,5 @@
 """Models and features for raw text."""
 
-from mcflearn._imports import lazy_exports
+import lazy_loader
 
-__all__, __getattr__, __dir__ = lazy_exports(
-    __name__,
-    {
-        "TextClassifier": "mcflearn.text._classifier",
-        "TextVectorizer": "mcflearn.text._vectorizer",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

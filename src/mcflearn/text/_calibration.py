@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
-from mcflearn._fitting.sample import Scored
-from mcflearn._scoring import Link
+from mcflearn._core.fitting.sample import Scored
 from mcflearn._types import Array
+from mcflearn.linear_model._scoring import Link
 
 # A normal prior on (log multiplier, lean), for scores in log odds. It settles tiny samples.
 PRIOR_MEAN = np.array([0.7, 0.0])

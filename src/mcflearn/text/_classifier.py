@@ -12,20 +12,20 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from mcflearn._blocks.workers import Workers
-from mcflearn._estimators.corrupt import as_generator
-from mcflearn._estimators.data import Data
-from mcflearn._estimators.linear import unchanged_on_error
-from mcflearn._estimators.parameters import check_choice, check_non_negative, store_parameters
-from mcflearn._estimators.search_grid import check_test_corruption
-from mcflearn._progress import progress_bar
-from mcflearn._scoring import best_classes
-from mcflearn._solvers.newton import Status
-from mcflearn._tokens import check_texts, contributions, tokenize
+from mcflearn._core.linalg.workers import Workers
+from mcflearn._core.solvers.newton import Status
+from mcflearn._selection.data import Data
 from mcflearn._types import Array
+from mcflearn._utils.parameters import check_choice, check_non_negative, store_parameters
+from mcflearn._utils.progress import progress_bar
+from mcflearn.linear_model._base import unchanged_on_error
+from mcflearn.linear_model._grid import check_test_corruption
+from mcflearn.linear_model._scoring import best_classes
+from mcflearn.noise._corrupt import as_generator
 from mcflearn.text._features import Features, has_long_texts
 from mcflearn.text._search import Result, Search
 from mcflearn.text._settings import Choices
+from mcflearn.text._tokens import check_texts, contributions, tokenize
 
 INTERCEPT = "(intercept)"
 

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from mcflearn._estimators.data import Data
-from mcflearn._scoring import with_values
-from mcflearn._tokens import Corpus, Vocabulary, inverse_document_frequency, learn_vocabulary
-from mcflearn._tokens.sequences import Sequences, bounds_of
-from mcflearn._tokens.weighting import TEXT_IDF_POWER
+from mcflearn._selection.data import Data
 from mcflearn._types import Array, Matrix
+from mcflearn.linear_model._scoring import with_values
+from mcflearn.text._tokens import Corpus, Vocabulary, inverse_document_frequency, learn_vocabulary
+from mcflearn.text._tokens.sequences import Sequences, bounds_of
+from mcflearn.text._tokens.weighting import TEXT_IDF_POWER
 
 # Up to this many tokens times outputs, the n-grams seen in just one text are worth their room.
 # Long texts have enough other evidence much sooner.

@@ -12,21 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._blocks.workers import Workers
-from mcflearn._estimators import folds
-from mcflearn._estimators.data import Data
-from mcflearn._fitting.calibration import brier_scores
-from mcflearn._fitting.fit import Fit
-from mcflearn._fitting.model import Model, train
-from mcflearn._fitting.recipe import Recipe, choose_loss, choose_noise
-from mcflearn._fitting.sample import Scored
-from mcflearn._fitting.training import Training
-from mcflearn._scoring import best_classes
-from mcflearn._tokens import Vocabulary
+from mcflearn._core.fitting.config import FitConfig, choose_loss, choose_noise
+from mcflearn._core.fitting.fit import Fit
+from mcflearn._core.fitting.sample import Scored
+from mcflearn._core.fitting.training import TrainingSet
+from mcflearn._core.linalg.workers import Workers
+from mcflearn._selection import folds
+from mcflearn._selection.calibration import brier_scores
+from mcflearn._selection.data import Data
 from mcflearn._types import Array
+from mcflearn.linear_model._model import Model, train
+from mcflearn.linear_model._scoring import best_classes
 from mcflearn.text._calibration import Calibration, calibrate
 from mcflearn.text._features import Features, naive_bayes_penalty, without_characters
 from mcflearn.text._settings import Axis, Setting
+from mcflearn.text._tokens import Vocabulary
 
 N_FOLDS = 5
 # Only as many folds are run as hold out this many rows: to compare settings, and to calibrate.
@@ -42,7 +42,7 @@ LEAST_CHARACTER_WEIGHT = 0.01
 class Problem:
     """Weighted rows and what is computed from their labels, ready for any setting."""
 
-    training: Training
+    training: TrainingSet
     penalty: Array
     characters: slice
 
@@ -59,7 +59,7 @@ class Problem:
         penalty = self.penalty.copy()
         penalty[:, self.characters] /= max(setting.character_weight, LEAST_CHARACTER_WEIGHT) ** 2
         return train(
-            training, Recipe(loss, noise, setting.alpha, penalty, True, tol, MAX_ITER), start
+            training, FitConfig(loss, noise, setting.alpha, penalty, True, tol, MAX_ITER), start
         )
 
 
@@ -208,7 +208,7 @@ class Search:
         return vocabulary, problem.solve(setting, start, FINAL_TOL)
 
     def _calibrate(self, scored: Scored | None, model: Model) -> Calibration:
-        return calibrate(scored, self._class_sizes, model.recipe.loss.form.log_odds_per_score)
+        return calibrate(scored, self._class_sizes, model.config.loss.form.log_odds_per_score)
 
     def _each(self, task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """Whole folds make better work for threads than shares of one, if there are enough."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._estimators.parameters import check_choice
-from mcflearn._losses import LOSSES
+from mcflearn._core.losses import LOSSES
+from mcflearn._utils.parameters import check_choice
 from mcflearn.noise import Blankout
 from mcflearn.noise._choice import as_noise, checked_level
 

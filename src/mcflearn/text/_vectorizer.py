@@ -1,4 +1,4 @@
-"""The scikit-learn face of ``mcflearn._tokens``."""
+"""The scikit-learn face of ``mcflearn.text._tokens``."""
 
 from typing import Any, Self
 
@@ -6,8 +6,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from mcflearn._tokens import Corpus, check_texts, learn_vocabulary, tokenize
 from mcflearn._types import Array, Matrix
+from mcflearn.text._tokens import Corpus, check_texts, learn_vocabulary, tokenize
 
 
 class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

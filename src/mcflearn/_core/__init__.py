@@ -1,0 +1,1 @@
+"""The numerical core: noise x loss -> objective -> solver."""

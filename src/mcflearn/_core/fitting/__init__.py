@@ -1,0 +1,1 @@
+"""From blocks of rows and a configuration to weights."""

@@ -1,0 +1,128 @@
+"""What to fit: the user's choices, with everything left to "auto" settled from the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcflearn._core.fitting.training import TrainingSet
+from mcflearn._core.linalg.column_stats import ColumnStats
+from mcflearn._core.losses import LOSSES, Loss
+from mcflearn._types import Array
+from mcflearn.noise import CenteredBlankout
+from mcflearn.noise._choice import checked_level, parse_groups
+from mcflearn.noise._corruption import Corruption
+
+# The most that the odds q / (1 - q) of the automatic noise reach outside count-like columns.
+MEASUREMENT_ODDS = 0.05
+
+
+@dataclass(frozen=True)
+class ChosenNoise:
+    noise: Any  # as the ``noise`` argument would give it
+    level: Any
+    corruption: Corruption
+
+
+@dataclass(frozen=True)
+class ChosenLoss:
+    name: str
+    approximation: str | None
+    multi_class: str | None  # None for two classes and for regression
+    form: Loss
+
+    def as_binary(self) -> "ChosenLoss":
+        forms = LOSSES[self.name]
+        approximation = next(key[0] for key, form in forms.items() if type(form) is type(self.form))
+        return ChosenLoss(self.name, self.approximation, None, forms[approximation, False])
+
+
+@dataclass(frozen=True)
+class FitConfig:
+    loss: ChosenLoss
+    noise: ChosenNoise
+    alpha: float
+    penalty_factor: Array | None  # (n_features,) or (n_outputs, n_features)
+    fit_intercept: bool
+    tol: float
+    max_iter: int
+
+
+def choose_noise(
+    noise: Any, level: Any, columns: ColumnStats, names: Any = None, for_classes: bool = True
+) -> ChosenNoise:
+    if isinstance(noise, str) and noise == "auto":
+        noise, level = _automatic_noise(level, columns, for_classes)
+    groups = parse_groups(noise, level, columns.negative, names)
+    level = None if isinstance(noise, list | tuple) else groups[0][1]
+    return ChosenNoise(noise, level, Corruption.of(groups, columns.mean))
+
+
+def count_like(columns: ColumnStats) -> Array:
+    """The columns in which zero means absent.
+
+    Blankout penalises ``mean^2 + variance``, so it suits columns whose mean is no larger than
+    their spread, as in any that is at least half zeros. Where nearly all columns are like that,
+    the few commonest words are let in too.
+    """
+    squared_mean = columns.mean**2
+    mostly_zero = (squared_mean <= (1 + 1e-9) * columns.variance) & ~columns.negative
+    n_others = len(columns) - np.count_nonzero(mostly_zero)
+    if 0 < n_others <= 0.1 * columns.n_occupied:
+        return (squared_mean <= 16 * columns.variance) & ~columns.negative
+    return mostly_zero
+
+
+def _automatic_noise(level: Any, columns: ColumnStats, for_classes: bool) -> tuple[Any, Any]:
+    counts = count_like(columns)
+    levels: Any = [level, level]
+    if level is None:
+        # Noise does not fade as rows are added, as a penalty does, so its default has to.
+        width = min(columns.n_occupied / columns.total_weight, 5)
+        # Shrunken weights seldom change a class that counts predict. They do spoil a number, or a
+        # difference between measurements, so there the noise waits until rows are really scarce.
+        wary = (width / 5) ** 2
+        # Small values, such as tf-idf's, are held back more than enough by the penalty.
+        count_odds = min(width**2 if for_classes else wary, 1) * min(1, columns.typical_value) ** 2
+        levels = [odds / (1 + odds) for odds in (count_odds, min(wary, MEASUREMENT_ODDS))]
+    if counts.all():
+        return "blankout", levels[0]
+    if not (counts & columns.occupied).any():
+        return "centered_blankout", levels[1]
+    if np.ndim(level):
+        level = checked_level(level, CenteredBlankout(), len(columns))
+        levels = level[counts], level[~counts]
+    return [
+        ("blankout", levels[0], np.flatnonzero(counts)),
+        ("centered_blankout", levels[1], np.flatnonzero(~counts)),
+    ], None
+
+
+def choose_loss(
+    name: str, approximation: str, multi_class: str, training: TrainingSet, corruption: Corruption
+) -> ChosenLoss:
+    forms = LOSSES[name]
+    many = training.class_weights is not None and training.n_outputs > 1
+    has_multinomial = any(multinomial for _, multinomial in forms)
+    if multi_class == "multinomial" and not has_multinomial:
+        raise ValueError(
+            f"multi_class='multinomial' needs loss='logistic', got loss={name!r}; use 'ovr'."
+        )
+    multinomial = many and has_multinomial and multi_class != "ovr"
+    chosen: str | None = approximation
+    if (None, False) in forms:
+        chosen = None
+    elif approximation == "auto":
+        chosen = (
+            "jensen" if not many and _suits_jensen(training.columns, corruption) else "gaussian"
+        )
+    # Without noise both forms are the plain logistic loss, which the Gaussian one computes faster.
+    form = forms["gaussian" if chosen and corruption.is_clean else chosen, multinomial]
+    return ChosenLoss(
+        name, chosen, ("multinomial" if multinomial else "ovr") if many else None, form
+    )
+
+
+def _suits_jensen(columns: ColumnStats, corruption: Corruption) -> bool:
+    """The bound is cheap where values repeat and zeros stay zeros: on counts."""
+    return columns.whole_numbers and corruption.at_zero is None and not corruption.covariances

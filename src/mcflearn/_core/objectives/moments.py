@@ -1,0 +1,245 @@
+"""Objectives whose loss needs each corrupted score's mean and variance.
+
+With M and V the means and variances of the corrupted features, these are ``M w + b`` and
+``V w^2``, so everything comes down to products with two fixed matrices.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mcflearn._core.linalg.matrices import DenseRows, RowMatrix, SparseRows, WithSharedRow
+from mcflearn._core.linalg.rows import Blocks, Rows
+from mcflearn._core.linalg.tables import column_sums, table_like
+from mcflearn._core.losses.base import Curvature, MomentLoss
+from mcflearn._core.objectives.base import (
+    UNDAMPED,
+    Damping,
+    Objective,
+    Outputs,
+    Point,
+    Setting,
+    inexact_curvature,
+    row_weights,
+    total,
+)
+from mcflearn._types import Array
+from mcflearn.noise._corruption import Corruption
+
+
+@dataclass(frozen=True)
+class MomentRows:
+    mean: RowMatrix  # less ``origin``
+    variance: RowMatrix | WithSharedRow | None
+    target: Array
+    weight: Array | None
+    position: Array
+    coded_target: Any = None  # for the outputs of one solve
+
+
+def moment_rows(
+    rows: Rows, corruption: Corruption, origin: Array, is_quadratic: bool, dtype: Any
+) -> MomentRows:
+    """``origin`` is subtracted from the means. For sparse rows it must be the mean at zero."""
+    X, variance = rows.X, None
+    if isinstance(X, DenseRows) or origin.any():
+        mean = X.mapped(lambda x, at: (corruption.mean(x, at).T - origin[at]).T, dtype)
+    elif corruption.is_biased or X.values.dtype != dtype:
+        mean = X.mapped(corruption.mean, dtype)
+    else:
+        mean = X
+    if not is_quadratic and not corruption.is_clean:
+        variance = _variances(X, corruption, dtype)
+    elif corruption.covariances:
+        # The variances are in the penalty, but correlated noise needs a channel for its own term.
+        variance = SparseRows.empty(len(X), X.n_columns, dtype)
+    return MomentRows(mean, variance, rows.target, row_weights(rows.weight, dtype), rows.position)
+
+
+def _variances(X: RowMatrix, corruption: Corruption, dtype: Any) -> RowMatrix | WithSharedRow:
+    if corruption.at_zero is None and corruption.noises:
+        return X.mapped(corruption.variance, dtype)
+    if isinstance(X, DenseRows) and not corruption.is_additive:
+        return X.mapped(corruption.variance, dtype)
+    shared = np.zeros(X.n_columns, dtype)
+    if corruption.at_zero is not None:
+        shared[:] = corruption.at_zero[1]
+    if corruption.is_additive or isinstance(X, DenseRows):
+        return WithSharedRow(SparseRows.empty(len(X), X.n_columns, dtype), shared)
+    return WithSharedRow(
+        X.mapped(lambda x, at: corruption.variance(x, at) - shared[at], dtype), shared
+    )
+
+
+def summed_variances(rows: Rows, corruption: Corruption) -> tuple[Array]:
+    """``sum_n weight_n V_nd``, which is all that the quadratic loss needs of V."""
+    variances = _variances(rows.X, corruption, np.float64)
+    return (variances.transpose_times(rows.weight[:, None].copy())[:-1, 0],)
+
+
+class MomentObjective(Objective):
+    def __init__(
+        self,
+        setting: Setting,
+        blocks: Blocks,
+        loss: MomentLoss,
+        corruption: Corruption | None,
+        is_mild: bool,
+        whole_hessian: bool,
+    ) -> None:
+        """``corruption`` is None where the blocks have no variances. If it ``is_mild``, the
+        Hessian keeps only its diagonal part. ``whole_hessian`` is for one output and dense rows."""
+        super().__init__(setting)
+        self.is_quadratic = loss.is_quadratic
+        self._blocks = blocks.map(_with_targets, setting.outputs, self.space.dtype)
+        self._loss, self._corruption, self._is_mild = loss, corruption, is_mild
+        self._whole_hessian = whole_hessian
+        # For weights that add up to zero over K classes, the mean over pairs of (w_k - w_l)^2 is
+        # this factor times the sum of their squares.
+        self._pairs = 2 / (self.space.n_used - 1) if self.space.coupled else 1
+
+    def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point:
+        setting, corruption = self.setting, self._corruption
+        squares = None if corruption is None else self._paired(weights, weights)
+        with self._for_stored_rows(weights):
+            blocks, (value, curvature, gradient, *noisy) = self._blocks.map_and_sum(
+                _evaluate,
+                self._loss,
+                setting.outputs,
+                setting.exact_hessian,
+                damping,
+                weights,
+                squares,
+            )
+        diagonal, shared_slope = setting.penalty, None
+        if corruption is not None:
+            # The variance's slope acts as a penalty of its own on each weight.
+            noise_penalty = noisy[0]
+            noise_penalty *= 2 * self._pairs
+            shared_slope, noise_penalty[-1] = noise_penalty[-1].copy(), 0
+            diagonal = np.add(noise_penalty, setting.penalty, out=table_like(weights))
+        self._complete(gradient, diagonal, weights)
+        product = partial(self._hessian_product, blocks, weights, diagonal, shared_slope)
+        if corruption is not None and corruption.covariances:
+            gradient += shared_slope * corruption.covariance_times(weights)
+        value += self._penalty_value(weights)
+        hessian = partial(self._hessian, blocks, weights, diagonal) if self._whole_hessian else None
+        return Point(
+            setting, weights, value, gradient, diagonal, curvature, product, blocks, hessian
+        )
+
+    def _hessian(self, blocks: Blocks, weights: Array, diagonal: Array) -> Array:
+        varies = self._corruption is not None and not self._is_mild
+        (matrix,) = blocks.sum(_outer_products, 2 * weights[:-1, 0] if varies else None)
+        return matrix + np.diag(diagonal[:, 0])
+
+    def _hessian_product(
+        self, blocks: Blocks, weights: Array, diagonal: Array, shared_slope: Any, direction: Array
+    ) -> tuple[Array, Array]:
+        corruption = None if self._is_mild else self._corruption
+        half_change = None if corruption is None else self._paired(weights, direction)
+        with self._for_stored_rows(direction):
+            product, *noisy = blocks.sum(_multiply, direction, half_change, 2 * self._pairs)
+        if corruption is not None:
+            pull = noisy[0]
+            if corruption.covariances:
+                product += pull[-1] * corruption.covariance_times(weights)
+                product += shared_slope * corruption.covariance_times(direction)
+            pull[-1] = 0
+            self.space.add_product(product, weights, pull)
+        return product, self._complete(product, diagonal, direction)
+
+    def _paired(self, a: Array, b: Array) -> Array:
+        """The table whose product with V is the covariance of the scores by ``a`` and ``b``."""
+        assert self._corruption is not None
+        if self.space.coupled:
+            table = self.space.dot_rows(a, b) * self._pairs
+        else:
+            table = np.multiply(a, b, out=table_like(a))
+        table[-1] = 0
+        if self._corruption.covariances:
+            shared = column_sums(a * self._corruption.covariance_times(b))
+            table[-1] = shared.sum() * self._pairs if self.space.coupled else shared
+        return table
+
+
+@dataclass(frozen=True)
+class _CurvedRows:
+    """A block at some weights: what a Hessian product needs."""
+
+    mean: RowMatrix
+    variance: Any
+    curvature: Curvature
+    slope: Array  # of every row, unweighted
+    position: Array
+    label: Array
+
+    def slopes(self) -> list[tuple[Array, Array, Array]]:
+        return [(self.position, self.label, self.slope)]
+
+
+def _with_targets(block: MomentRows, outputs: Outputs, dtype: Any) -> MomentRows:
+    return replace(block, coded_target=outputs.targets(block.target, dtype))
+
+
+def _evaluate(
+    block: MomentRows,
+    loss: MomentLoss,
+    outputs: Outputs,
+    exact: bool,
+    damping: Damping,
+    weights: Array,
+    squares: Array | None,
+) -> tuple[_CurvedRows, tuple[Array, ...]]:
+    M, V = block.mean, block.variance
+    scores = outputs.silence_padding(M.times(weights))
+    variances = None if V is None or squares is None else V.times(squares)
+    unweighted = loss.terms(scores, variances, block.coded_target).restrained(damping.misfit)
+    terms = unweighted.weighted(block.weight)
+    curvature = terms.curvature
+    own = curvature.own()
+    totals = total(own)
+    sums = (total(terms.value), totals, M.transpose_times(terms.slope))
+    noisy = () if V is None else (V.transpose_times(terms.variance_slope),)
+    worth = 0.3 if isinstance(M, DenseRows) else 0.7  # dense rows have to be copied
+    if not exact:
+        curvature, rows = inexact_curvature(curvature, own, totals, damping.overall, worth)
+        if rows is not None:
+            M, V = M.take(rows), None if V is None else V.take(rows)
+    return _CurvedRows(
+        M, V, curvature, unweighted.slope, block.position, block.target
+    ), sums + noisy
+
+
+def _multiply(
+    block: _CurvedRows, direction: Array, half_change: Array | None, factor: float
+) -> tuple[Array, ...]:
+    change = block.mean.times(direction)
+    if half_change is None:
+        return (block.mean.transpose_times(block.curvature.times(change)),)
+    slope, variance_slope = block.curvature.times_both(
+        change, 2 * block.variance.times(half_change)
+    )
+    return block.mean.transpose_times(slope), block.variance.transpose_times(
+        factor * variance_slope
+    )
+
+
+def _outer_products(block: _CurvedRows, doubled_weights: Array | None) -> tuple[Array]:
+    """``_multiply`` for every unit direction at once. Dense rows are stored centred."""
+    size = block.mean.n_columns + 1
+    matrix = np.zeros((size, size))
+    for tile, means in block.mean.dense_tiles():
+        curvature = block.curvature.take(np.arange(tile.start, tile.start + len(means)))
+        changes = np.ones((len(means), size), means.dtype)
+        changes[:, :-1] = means
+        if doubled_weights is None:
+            matrix += changes.T @ curvature.times(changes)
+            continue
+        variance_changes = np.zeros_like(changes)
+        variance_changes[:, :-1] = block.variance.values[tile] * doubled_weights
+        slopes, variance_slopes = curvature.times_both(changes, variance_changes)
+        matrix += changes.T @ slopes + variance_changes.T @ variance_slopes
+    return (matrix,)

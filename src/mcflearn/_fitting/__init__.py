@@ -1,1 +1,0 @@
-"""From blocks of rows to a finished model, and the search over models."""

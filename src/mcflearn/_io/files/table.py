@@ -1,0 +1,247 @@
+"""The one in-memory table that every reader gives."""
+
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mcflearn._io.files.errors import InputError, check_width, listed, shown
+from mcflearn._types import Array, Matrix
+
+# Strings as typed, with "" for an empty cell; or an array, where a dataframe held numbers.
+Cells: TypeAlias = list[str] | Array
+
+# A batch ends at this many characters, so that long or wide rows take no more memory.
+_BATCH_CHARACTERS = 2**23
+_CHARACTERS_PER_CELL = 8
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Origin(NamedTuple):
+    """The rows from `start` on came from the file `name`, which counts in `unit`."""
+
+    start: int
+    name: str
+    unit: str = "line"
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without its case, padding and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
+
+
+def unique_names(cells: Sequence[str]) -> list[str]:
+    """Column names without padding. An empty one is named by position, a repeat is numbered."""
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for position, cell in enumerate(cells, 1):
+        name = stem = cell.strip() or f"column{position}"
+        while name in names:
+            repeats[stem] += 1
+            name = f"{stem} ({repeats[stem] + 1})"
+        names[name] = None
+    return list(names)
+
+
+def cell_text(value: Any) -> str:
+    """A Python value as a person would type it."""
+    if isinstance(value, str):
+        return value
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(value).removesuffix(".0")
+    return str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows held by column.
+
+    Attributes
+    ----------
+    columns : dict
+        Name to cells, in the file's order.
+    lines : array of int
+        Where each row starts in its file.
+    origins : tuple of Origin
+    matrix : CSR matrix or None
+        The features of an svmlight file, whose only column is ``label``.
+    roles : dict
+        Roles that the format itself settles, such as text, image or id.
+    decimal : str or None
+        The decimal mark that the user gave.
+    point_is_usual : bool
+        Whether ``1.234`` is a fraction when nothing else tells. Not so among semicolons.
+    optional_columns : bool
+        Whether an absent column only means empty cells, as in JSON Lines.
+
+    Examples
+    --------
+    >>> table = Table({"Label": ["a", "b"]}, np.array([2, 3]), (Origin(0, "x.csv"),))
+    >>> len(table), table.strings(" label"), table.where(1)
+    (2, ['a', 'b'], 'x.csv, line 3')
+    """
+
+    columns: dict[str, Cells]
+    lines: Array
+    origins: tuple[Origin, ...]
+    matrix: Matrix | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+    point_is_usual: bool = True
+    optional_columns: bool = False
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def name(self) -> str:
+        return self.origins[0].name
+
+    def where(self, row: int) -> str:
+        """The file and line of a row, for a message."""
+        origin = self.origins[bisect_right(self.origins, row, key=lambda o: o.start) - 1]
+        if origin.unit == "file" and "file" in self.columns:
+            return str(self.columns["file"][row])
+        return f"{origin.name}, {origin.unit} {self.lines[row]}"
+
+    @cached_property
+    def _names_by_key(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.columns:
+            names.setdefault(name_key(name), []).append(name)
+        return names
+
+    def find(self, name: str) -> str | None:
+        """This table's spelling of a column's name, or None if it has no such column."""
+        if name in self.columns:
+            return name
+        matches = self._names_by_key.get(name_key(name), [])
+        if len(matches) > 1:
+            raise InputError(f"{self.name}: {shown(name)} could be any of {listed(matches)}.")
+        return matches[0] if matches else None
+
+    def require(self, name: str, advice: str = "") -> str:
+        """As `find`, but an absent column is an error that ends with `advice`."""
+        if (found := self.find(name)) is None:
+            # In a wide table, the column that was meant would not be among those listed.
+            alike = get_close_matches(name_key(name), self._names_by_key, 1, 0.75)
+            guess = "".join(f"Did you mean {shown(self._names_by_key[key][0])}? " for key in alike)
+            raise InputError(
+                f"{self.name} has no column {shown(name)}; "
+                f"it has {listed(list(self.columns)) or 'none'}. {guess}{advice}".strip()
+            )
+        return found
+
+    def cells(self, name: str) -> Cells:
+        if self.optional_columns and self.find(name) is None:
+            return [""] * len(self)
+        return self.columns[self.require(name)]
+
+    def strings(self, name: str) -> list[str]:
+        """A column as typed: texts, ids or image paths."""
+        cells = self.cells(name)
+        return cells if isinstance(cells, list) else [cell_text(value) for value in cells]
+
+    def features(self, width: int) -> Matrix:
+        """`matrix` with a model's number of columns. Features past those are unknown to it."""
+        if self.matrix is None:
+            raise InputError(f"{self.name} is not in svmlight format, which this model reads.")
+        matrix = self.matrix.copy()
+        matrix.resize(len(self), width)
+        return matrix
+
+    def without(self, names: Iterable[str]) -> "Table":
+        dropped = set(map(self.find, names))
+        return replace(self, columns={k: v for k, v in self.columns.items() if k not in dropped})
+
+    def take(self, rows: Array) -> "Table":
+        """The rows at these increasing positions, or where this mask is true."""
+        rows = np.arange(len(self))[rows]
+        picked = rows.tolist()
+        return replace(
+            self,
+            columns={
+                name: [cells[row] for row in picked] if isinstance(cells, list) else cells[rows]
+                for name, cells in self.columns.items()
+            },
+            lines=self.lines[rows],
+            origins=tuple(o._replace(start=int(rows.searchsorted(o.start))) for o in self.origins),
+            matrix=None if self.matrix is None else self.matrix[rows],
+        )
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    """Join batches in order, matching columns by name. A column that one lacks is empty there."""
+    if len(tables) == 1:
+        return tables[0]
+    if len({table.matrix is None for table in tables}) > 1:
+        raise InputError("svmlight files cannot be read together with other formats.")
+    parts: dict[str, dict[int, list[str]]] = {}
+    spellings: dict[str, str] = {}
+    origins: list[Origin] = []
+    start = 0
+    for position, table in enumerate(tables):
+        for name in table.columns:
+            known = spellings.setdefault(name_key(name), name)
+            joined = name if known in table.columns or name in parts else known
+            parts.setdefault(joined, {})[position] = table.strings(name)
+        check_width(len(parts), table.name)
+        origins += [origin._replace(start=origin.start + start) for origin in table.origins]
+        start += len(table)
+    matrix = None
+    if tables[0].matrix is not None:
+        from scipy import sparse
+
+        width = max(table.matrix.shape[1] for table in tables if table.matrix is not None)
+        matrix = sparse.vstack([table.features(width) for table in tables], format="csr")
+    return replace(
+        tables[0],
+        columns={
+            name: list(chain(*(part.get(i) or [""] * len(t) for i, t in enumerate(tables))))
+            for name, part in parts.items()
+        },
+        lines=np.concatenate([table.lines for table in tables]),
+        origins=tuple(origins),
+        matrix=matrix,
+        point_is_usual=all(table.point_is_usual for table in tables),
+    )
+
+
+def in_batches(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
+    batch: list[Row] = []
+    characters = 0
+    for row in rows:
+        batch.append(row)
+        characters += sum(map(len, row.cells)) + _CHARACTERS_PER_CELL * len(row.cells)
+        if len(batch) >= size or characters >= _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def tables_of(
+    names: Sequence[str], rows: Iterable[Row], size: int, origin: Origin, **fields: Any
+) -> Iterator[Table]:
+    """Turn rows of equal width into tables: one empty table if there are no rows."""
+    empty = True
+    for batch in in_batches(rows, size):
+        empty = False
+        lines, cells = zip(*batch, strict=True)
+        columns = zip(names, map(list, zip(*cells, strict=True)), strict=True)
+        yield Table(dict(columns), np.array(lines), (origin,), **fields)
+    if empty:
+        yield Table({name: [] for name in names}, np.zeros(0, int), (origin,), **fields)

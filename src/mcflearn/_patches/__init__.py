@@ -1,7 +1,0 @@
-"""Visual words without scikit-learn: reading images, learning a codebook and counting with it."""
-
-from mcflearn._patches.codebook import Codebook
-from mcflearn._patches.files import IMAGE_SUFFIXES
-from mcflearn._patches.learning import learn_codebook
-
-__all__ = ["IMAGE_SUFFIXES", "Codebook", "learn_codebook"]

@@ -1,0 +1,1 @@
+"""Model selection: folds, the search, metrics, calibration and decision rules."""

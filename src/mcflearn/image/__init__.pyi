@@ -1,0 +1,1 @@
+from ._visual_words import VisualWords as VisualWords

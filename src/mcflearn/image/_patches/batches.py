@@ -1,0 +1,34 @@
+"""Batches of work on threads, with results that do not depend on how many threads there are."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from mcflearn._core.linalg.workers import Workers
+
+
+def map_batches(
+    workers: Workers,
+    advance: Callable[[float], None],
+    function: Callable[[range], Any],
+    total: int,
+    size: int,
+) -> list[Any]:
+    """Call ``function`` on consecutive ranges of ``size``, advancing by 1 over all of them."""
+    failed, drawing = threading.Event(), threading.Lock()
+
+    def run(batch: range) -> Any:
+        # After a bad image or an interrupt, the other threads must not work through the rest.
+        if failed.is_set():
+            return None
+        try:
+            result = function(batch)
+            with drawing:
+                advance(len(batch) / total)
+        except BaseException:
+            failed.set()
+            raise
+        return result
+
+    starts = range(0, total, size)
+    return workers.map(run, [range(start, min(start + size, total)) for start in starts])

@@ -1,0 +1,195 @@
+"""A model's results on labelled rows, gathered batch by batch."""
+
+import heapq
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcflearn._io.files import InputError, Table, concatenate
+from mcflearn._io.files.errors import counted, listed
+from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_interval
+from mcflearn._types import Array
+from mcflearn.inspection._lost_input import damaged_scores
+from mcflearn.linear_model._predictor import Predictor
+from mcflearn.linear_model._scoring import best_classes
+from mcflearn.tables._columns import read_target
+
+N_MISTAKES = 20
+CALIBRATION_BINS = 10
+SAMPLE_ROWS = 2000
+LOST_SHARES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+class Mistake(NamedTuple):
+    size: float  # the probability of the wrong class, or the distance from the true number
+    where: str
+    actual: Any
+    predicted: Any
+    content: str
+
+
+class Evaluation:
+    """Keeps a few numbers for each row, the worst mistakes and, if asked, a sample of rows."""
+
+    def __init__(self, predictor: Predictor, keep_sample: bool = False) -> None:
+        if predictor.classes is None and len(predictor.coef) > 1:
+            raise InputError("This model predicts several numbers. Evaluate it from Python.")
+        self.predictor, self.is_class = predictor, predictor.classes is not None
+        # The model's classes, then any others that the rows bring.
+        self.places = {label: place for place, label in enumerate(predictor.labels)}
+        self.mistakes: list[Mistake] = []
+        self.rows = self.unlabelled = self.featureless = 0
+        self._parts: list[tuple[Array, ...]] = []
+        self._keep_sample = keep_sample
+        self._sample: tuple[Table, Array, Array] | None = None  # rows, truth, random keys
+        self._rng = np.random.default_rng(0)
+
+    def add(self, table: Table) -> list[str]:
+        """Take in a batch, and return what the user should be told of it."""
+        predictor = self.predictor
+        task = "class" if self.is_class else "number"
+        target = read_target(table, predictor.target, task, predictor.labels)
+        table = table.take(target.rows)
+        predictions = predictor.predict(table)
+        self.rows += len(table)
+        self.unlabelled += target.unlabelled
+        self.featureless += int((~predictions.known).sum())
+        if len(table):
+            self._record(table, target.values, predictions.scores)
+        return [*target.notes, *predictions.notes]
+
+    def _record(self, table: Table, truth: Array, scores: Array) -> None:
+        guess = self._guess(scores)
+        if self.is_class:
+            truth = np.array([self.places.setdefault(y, len(self.places)) for y in truth])
+            chances = np.c_[self.predictor.probabilities(scores), np.zeros(len(table))]
+            of_truth = chances[np.arange(len(table)), np.minimum(truth, chances.shape[1] - 1)]
+            self._parts.append((truth, guess, confidence := chances.max(axis=1), of_truth))
+            sizes = np.where(truth != guess, confidence, 0)
+        else:
+            self._parts.append((truth, guess))
+            sizes = np.abs(guess - truth)
+        self._keep_mistakes(table, truth, guess, sizes)
+        if self._keep_sample:
+            self._add_to_sample(table, truth)
+
+    def columns(self) -> tuple[Array, ...]:
+        """Truth and guess; for classes also the probability of the guess and of the truth."""
+        self._parts = [tuple(map(np.concatenate, zip(*self._parts, strict=True)))]
+        return self._parts[0]
+
+    def summary(self) -> dict[str, Any]:
+        """What ``evaluate --json`` prints."""
+        truth, guess, *_ = self.columns()
+        head = {"rows": self.rows, "error": self._error(truth, guess)}
+        measures = self._class_measures if self.is_class else self._number_measures
+        left = {"unlabelled_rows": self.unlabelled, "rows_without_known_features": self.featureless}
+        return head | left | measures(head["error"])
+
+    def closing_notes(self) -> list[str]:
+        notes, n_known = [], len(self.predictor.labels)
+        if unknown := list(self.places)[n_known:]:
+            rows = counted(int((self.columns()[0] >= n_known).sum()), "row")
+            notes.append(f"The model never saw the label {listed(unknown)}: {rows} counted wrong.")
+        if self.featureless:
+            notes.append(f"{counted(self.featureless, 'row')} had no feature that the model knows.")
+        return notes
+
+    def confusion(self) -> Counter[tuple[int, int]]:
+        return Counter(zip(*(column.tolist() for column in self.columns()[:2]), strict=True))
+
+    def calibration(self) -> tuple[Array, Array, Array]:
+        """Mean confidence, accuracy and rows, in each tenth of confidence that has rows."""
+        truth, guess, confidence, _ = self.columns()
+        bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+        rows = np.bincount(bins)
+        stated, right = (np.bincount(bins, w)[rows > 0] for w in (confidence, truth == guess))
+        return stated / rows[rows > 0], right / rows[rows > 0], rows[rows > 0]
+
+    def coverage(self, n_points: int = 100) -> tuple[Array, Array, Array]:
+        """Thresholds of confidence, the share of rows that reach each, and their accuracy."""
+        truth, guess, confidence, _ = self.columns()
+        order = np.argsort(-confidence)
+        falling = confidence[order]
+        thresholds = falling[
+            np.ceil(np.arange(1, n_points + 1) * self.rows / n_points).astype(int) - 1
+        ]
+        # Rows of equal confidence are answered together or not at all.
+        kept = np.searchsorted(-falling, -thresholds, side="right")
+        return thresholds, kept / self.rows, (truth == guess)[order].cumsum()[kept - 1] / kept
+
+    def robustness(self) -> tuple[list[float], int]:
+        """The error at each of `LOST_SHARES`, and the number of rows that it was measured on."""
+        assert self._sample is not None
+        table, truth, _ = self._sample
+        scores = damaged_scores(self.predictor, table, LOST_SHARES, np.random.default_rng(0))
+        return [self._error(truth, self._guess(each)) for each in scores], len(table)
+
+    def _guess(self, scores: Array) -> Array:
+        return best_classes(scores) if self.is_class else scores[:, 0]
+
+    def _error(self, truth: Array, guess: Array) -> float:
+        return float(np.mean(truth != guess)) if self.is_class else root_mean_square(guess - truth)
+
+    def _class_measures(self, error: float) -> dict[str, Any]:
+        truth, guess, _, of_truth = self.columns()
+        actual, predicted, right = (
+            np.bincount(places, minlength=len(self.places)).tolist()
+            for places in (truth, guess, truth[truth == guess])
+        )
+        classes: dict[str, dict[str, Any]] = {
+            label: {
+                "rows": a,
+                "precision": r / p if p else None,
+                "recall": r / a if a else None,
+                "f1": 2 * r / (a + p) if a + p else None,
+            }
+            for label, a, p, r in zip(self.places, actual, predicted, right, strict=True)
+        }
+        stated, accuracy, rows = self.calibration()
+        return {
+            "interval": share_interval(error, self.rows),
+            "baseline_error": 1 - max(actual) / self.rows,
+            "accuracy": 1 - error,
+            "macro_f1": float(np.mean([c["f1"] for c in classes.values() if c["f1"] is not None])),
+            "log_loss": float(-np.log(np.maximum(of_truth, 1e-15)).mean()),
+            "calibration_error": float(np.abs(stated - accuracy) @ rows / self.rows),
+            "classes": classes,
+        }
+
+    def _number_measures(self, error: float) -> dict[str, Any]:
+        truth, guess = self.columns()
+        spread = root_mean_square(truth - truth.mean())
+        return {
+            "interval": rmse_interval(error, guess - truth, self.rows),
+            "baseline_error": spread,
+            "mean_absolute_error": float(np.abs(guess - truth).mean()),
+            "r2": 1 - min(error / spread, 1e150) ** 2 if spread else None,
+        }
+
+    def _keep_mistakes(self, table: Table, truth: Array, guess: Array, sizes: Array) -> None:
+        rows = np.sort(np.argsort(-sizes, kind="stable")[:N_MISTAKES])
+        rows = rows[sizes[rows] > 0]
+        worst, labels = table.take(rows), list(self.places)
+        names = [*filter(worst.find, self.predictor.ids), *self.predictor.features.columns][:12]
+        cells = {name: worst.strings(name) for name in names}
+        for place, row in enumerate(rows):
+            pair = [labels[v] if self.is_class else float(v) for v in (truth[row], guess[row])]
+            content = "; ".join(
+                ("" if len(cells) == 1 else f"{name}: ") + column[place][:1000]
+                for name, column in cells.items()
+            )
+            self.mistakes.append(
+                Mistake(float(sizes[row]), table.where(row), pair[0], pair[1], content)
+            )
+        self.mistakes = heapq.nlargest(N_MISTAKES, self.mistakes, key=lambda m: m.size)
+
+    def _add_to_sample(self, table: Table, truth: Array) -> None:
+        """The rows with the lowest random keys are a fair sample, however the file is sorted."""
+        keys = self._rng.random(len(table))
+        if self._sample is not None:
+            table = concatenate([self._sample[0], table])
+            truth, keys = np.append(self._sample[1], truth), np.append(self._sample[2], keys)
+        rows = np.sort(keys.argsort()[:SAMPLE_ROWS])
+        self._sample = table.take(rows), truth[rows], keys[rows]

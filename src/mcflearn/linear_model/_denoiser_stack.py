@@ -1,0 +1,80 @@
+"""A fitted stack of denoisers. NumPy and SciPy alone, so that predicting starts quickly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mcflearn._types import Array, Matrix
+from mcflearn.linear_model._scoring import MissingRule, fill_missing, linear_scores
+
+# Sparse output is put together from about this many dense values at a time.
+BATCH_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Layer:
+    """``tanh(x[inputs] @ weights + intercept)``, with NaN scored as a linear model scores it."""
+
+    inputs: Array  # the columns that were not all zero in training
+    weights: Array  # (len(inputs), n_outputs); float32 for wide sparse input
+    intercept: Array
+    missing_rule: MissingRule
+
+    def apply(self, X: Matrix) -> Array:
+        X = X if len(self.inputs) == X.shape[1] else X[:, self.inputs]
+        if not len(self.inputs):
+            return np.tile(np.tanh(self.intercept), (X.shape[0], 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.weights.dtype == np.float32:
+                # Any other form of X would have the product make a float64 copy of the weights.
+                X = sparse.csr_matrix(X, dtype=np.float32)
+            scores = linear_scores(X, self.weights.T, self.intercept, self.missing_rule)
+        if not np.isfinite(scores).all():
+            raise ValueError(f"X has values too large for {self.weights.dtype}; scale them down.")
+        return np.tanh(scores, out=scores)
+
+
+@dataclass(frozen=True)
+class DenoiserStack:
+    """The input beside each layer's output, which is also the next layer's input."""
+
+    means: Array  # (n_features,) what NaN becomes in the copy of the input
+    reconstructed: Array  # the input columns that every layer's outputs stand for
+    layers: tuple[Layer, ...]
+    scales: Array  # (n_layers,) gives each layer's block the input's total variance
+
+    @property
+    def n_features_out(self) -> int:
+        return len(self.means) + len(self.layers) * len(self.reconstructed)
+
+    def transform(self, X: Matrix) -> Matrix:
+        """Map a 2-D array to an array, or CSR rows to CSR rows. float32 stays float32."""
+        dtype = np.float32 if X.dtype == np.float32 else np.float64
+        if np.isinf(X.data if sparse.issparse(X) else X).any():
+            raise ValueError(
+                "X contains infinity, which cannot be denoised. Mark absent values NaN."
+            )
+        step = max(1, BATCH_VALUES // (len(self.layers) * len(self.reconstructed)))
+        batches = [slice(start, start + step) for start in range(0, X.shape[0], step)]
+        if sparse.issparse(X):
+            parts = [self._sparse_rows(X[rows].astype(dtype)) for rows in batches]
+            return sparse.vstack(parts or [type(X)((0, self.n_features_out))], format="csr")
+        out = np.empty((len(X), self.n_features_out), dtype)
+        for rows in batches:
+            batch = X[rows].astype(dtype, copy=False)
+            out[rows, : len(self.means)] = fill_missing(batch, self.means)[0]
+            out[rows, len(self.means) :] = self._blocks(batch)
+        return out
+
+    def _sparse_rows(self, X: Matrix) -> Matrix:
+        X.sum_duplicates()
+        filled = fill_missing(X, self.means)[0].astype(X.dtype)
+        return sparse.hstack([filled, type(X)(self._blocks(X).astype(X.dtype))], format="csr")
+
+    def _blocks(self, X: Matrix) -> Array:
+        blocks = []
+        for layer, scale in zip(self.layers, self.scales, strict=True):
+            X = layer.apply(X)
+            blocks.append(scale * X)
+        return np.hstack(blocks)

@@ -1,0 +1,185 @@
+"""The estimators that fit the one model they are asked for."""
+
+import sys
+import time
+from typing import Any, Self
+
+import numpy as np
+
+from mcflearn._core.fitting.fit import Fit
+from mcflearn._core.fitting.training import TrainingSet
+from mcflearn._core.linalg.workers import Workers
+from mcflearn._selection.data import Data
+from mcflearn._utils.parameters import check_flag, store_parameters
+from mcflearn.linear_model._base import (
+    LinearClassifier,
+    LinearModel,
+    LinearRegressor,
+    unchanged_on_error,
+)
+from mcflearn.linear_model._model import train
+
+TRAFFIC = "; {rounds} round trips, {bytes_sent:,} bytes sent, {bytes_received:,} received"
+
+
+class _PlainFit(LinearModel):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Minimise the expected loss under the noise.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, dataframe or Dask array of shape (n_rows, n_features)
+            NaN marks an absent value. X is never changed, and never made dense.
+        y : array-like of shape (n_rows,), or (n_rows, n_targets) for regression
+        sample_weight : array-like of shape (n_rows,), optional
+            A weight of 2 is the same as listing the row twice.
+        """
+        began = time.perf_counter()
+        with unchanged_on_error(self), Workers(self.n_jobs) as workers:
+            data = self._data(X, y, sample_weight)
+            training = data.training(workers)
+            loss = getattr(self, "loss", "quadratic")
+            config = self._config(training, loss, self.noise, self.noise_level, self.alpha)
+            calibrate = check_flag("calibrate", getattr(self, "calibrate", False))
+            start = (
+                self._start(data, training) if check_flag("warm_start", self.warm_start) else None
+            )
+            model = train(training, config, start, data.class_factors if calibrate else None)
+            self._adopt(model, data)
+        if self.verbose:
+            print(
+                f"{type(self).__name__}: {model.fit.n_steps} Newton steps, {model.fit.n_products} "
+                f"Hessian products, {time.perf_counter() - began:.3g} s"
+                + (TRAFFIC.format(**data.traffic) if data.traffic else ""),
+                file=sys.stderr,
+            )
+        self._warn_if_short(model)
+        return self
+
+    def _start(self, data: Data, training: TrainingSet) -> Fit | None:
+        """The last fit, if it was for the same features and classes."""
+        if not hasattr(self, "coef_"):
+            return None
+        weights = np.atleast_2d(self.coef_).T
+        if weights.shape != (len(training.columns), training.n_outputs):
+            return None
+        if data.classes is not None and not np.array_equal(data.classes, self.classes_):
+            return None
+        return Fit(weights, np.atleast_1d(self.intercept_))
+
+
+class MCFClassifier(_PlainFit, LinearClassifier):
+    """A linear classifier trained on infinitely many corrupted copies of the data.
+
+    It minimises ``sum_n s_n E[loss(w . corrupted(x_n) + b, y_n)] + alpha |w|^2 / 2`` in closed
+    form. With ``noise_level=0`` and the logistic loss it is ``LogisticRegression(C=1 / alpha)``.
+
+    Parameters
+    ----------
+    loss : {"logistic", "squared_hinge", "quadratic", "exponential"}, default="logistic"
+    noise : str, Noise or list of (noise, level, columns), default="auto"
+        One of "blankout", "centered_blankout", "deletion", "gaussian", "laplace", "poisson" and
+        "thinning", or your own :class:`mcflearn.noise.Noise`. A list gives groups of columns
+        (positions, names, a mask or a slice) their own noise, and leaves the rest clean. "auto" is
+        blankout where zero means absent, and mild centred blankout elsewhere.
+    noise_level : float or array-like of shape (n_features,), optional
+        0 is no noise. None is 0.5 for a probability and 1 for a scale; with ``noise="auto"`` it
+        falls as rows come to outnumber features.
+    alpha : float, default=1.0
+        The strength of the L2 penalty.
+    penalty_factor : array-like of shape (n_features,) or (n_outputs, n_features), optional
+        Multiplies ``alpha`` for each weight. A multinomial model takes the first shape only.
+    approximation : {"auto", "jensen", "gaussian"}, default="auto"
+        How the expected logistic loss is computed. "auto" is Jensen's bound for two classes of
+        counts, and otherwise the Gaussian approximation.
+    multi_class : {"auto", "ovr", "multinomial"}, default="auto"
+        "auto" is multinomial for the logistic loss, and one-vs-rest for the others.
+    calibrate : bool, default=True
+        Whether ``predict_proba`` corrects the underconfidence that noise causes. Weights and
+        predictions are the same either way.
+    fit_intercept : bool, default=True
+    class_weight : dict or "balanced", optional
+    tol : float, default=1e-3
+        The relative gap ``(F - F*) / F*`` to reach. 1e-10 or less goes as far as float64 allows.
+    max_iter : int, default=200
+        The most Newton steps to take.
+    warm_start : bool, default=False
+        Whether to start from the last fit's weights.
+    n_jobs : int, optional
+        The number of threads. None is every core that the process may use.
+    verbose : bool, default=False
+        Whether to report the solver's work on standard error.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    classes_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    noise_, noise_level_, approximation_, multi_class_
+        What was used, or None where the choice did not arise.
+    link_, missing_rule_
+        How scores become probabilities, and how rows with NaN are scored.
+    traffic_ : dict
+        Only after a fit on Dask: counts of its round trips, bytes, blocks and workers.
+
+    Examples
+    --------
+    >>> from mcflearn import MCFClassifier
+    >>> counts = [[2, 0, 1], [1, 0, 0], [0, 3, 1], [0, 1, 0]]
+    >>> model = MCFClassifier(noise="blankout", noise_level=0.5)
+    >>> model.fit(counts, ["good", "good", "bad", "bad"]).predict([[0, 2, 1]]).tolist()
+    ['bad']
+    """
+
+    def __init__(
+        self,
+        loss: str = "logistic",
+        noise: Any = "auto",
+        noise_level: Any = None,
+        alpha: float = 1.0,
+        penalty_factor: Any = None,
+        approximation: str = "auto",
+        multi_class: str = "auto",
+        calibrate: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-3,
+        max_iter: int = 200,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        store_parameters(locals())
+
+
+class MCFRegressor(_PlainFit, LinearRegressor):
+    """Least squares on infinitely many corrupted copies of the data, for one or many targets.
+
+    It minimises ``sum_n s_n E[(w . corrupted(x_n) + b - y_n)^2] / 2 + alpha |w|^2 / 2`` exactly.
+    With ``noise_level=0`` it is ``Ridge(alpha)``. Parameters and attributes are those of
+    :class:`MCFClassifier` that do not concern classes; ``coef_`` has shape (n_features,) for a
+    one-dimensional ``y``, and otherwise (n_targets, n_features).
+
+    Examples
+    --------
+    >>> from mcflearn import MCFRegressor
+    >>> model = MCFRegressor(noise="gaussian", noise_level=0.5, alpha=0)
+    >>> model.fit([[-1], [1]], [-5, 5]).coef_.round(6).tolist()
+    [4.0]
+    """
+
+    def __init__(
+        self,
+        noise: Any = "auto",
+        noise_level: Any = None,
+        alpha: float = 1.0,
+        penalty_factor: Any = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-3,
+        max_iter: int = 200,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        store_parameters(locals())

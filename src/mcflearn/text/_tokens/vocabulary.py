@@ -1,0 +1,187 @@
+"""The fitted n-grams: word columns first, then character columns."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, repeat
+from typing import Any
+
+import numpy as np
+
+from mcflearn._types import Array, Matrix
+from mcflearn.text._tokens.corpus import Corpus, tokenize
+from mcflearn.text._tokens.counting import (
+    count_symbols,
+    stack_columns,
+    stack_rows,
+    with_sorted_columns,
+)
+from mcflearn.text._tokens.inputs import check_texts
+from mcflearn.text._tokens.ngrams import Ngrams, find
+from mcflearn.text._tokens.sequences import (
+    Sequences,
+    bounds_of,
+    code_points,
+    padded_characters,
+    spans,
+)
+from mcflearn.text._tokens.weighting import reweight
+
+# Characters tokenised at a time. A larger batch meets each distinct word less often.
+BATCH_CHARACTERS = 1 << 25
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WordNgrams:
+    """N-grams of tokens. ``lines`` holds the tokens in sorted order, a newline after each."""
+
+    lines: str
+    ngrams: Ngrams
+
+    @cached_property
+    def _index(self) -> "_LineIndex":
+        return _LineIndex(self.lines, self.ngrams.n_symbols)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"lines": self.lines, "ngrams": self.ngrams}
+
+    def count_blocks(self, corpus: Corpus) -> Iterator[Matrix]:
+        symbols = self._index.find(corpus.words)
+        return (self.ngrams.count(block.renamed(symbols)) for block in corpus.texts.blocks())
+
+    def names(self, columns: Array) -> Array:
+        words = np.array(self.lines.split("\n"), dtype=object)
+        names = np.empty(len(columns), dtype=object)
+        for mask, symbols in self.ngrams.spell(columns):
+            names[mask] = [" ".join(ngram) for ngram in words[symbols].tolist()]
+        return names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CharacterNgrams:
+    """N-grams of the characters within a token. ``alphabet`` holds sorted code points."""
+
+    alphabet: Array
+    ngrams: Ngrams
+
+    def count_in_words(self, words: list[str]) -> Matrix:
+        """Return how often each word holds each n-gram."""
+        return stack_rows(
+            [
+                self.ngrams.count(Sequences(find(self.alphabet, block.symbols), block.bounds))
+                for block in padded_characters(words).blocks()
+            ]
+        )
+
+    def count_blocks(self, corpus: Corpus) -> Iterator[Matrix]:
+        in_words = self.count_in_words(corpus.words)
+        for block in corpus.texts.blocks():
+            yield with_sorted_columns(count_symbols(block, len(corpus.words)) @ in_words)
+
+    def names(self, columns: Array) -> Array:
+        names = np.empty(len(columns), dtype=object)
+        for mask, symbols in self.ngrams.spell(columns):
+            points = self.alphabet[symbols].tolist()
+            names[mask] = [f"chars[{''.join(map(chr, ngram))}]" for ngram in points]
+        return names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary:
+    """The columns of a text matrix, and how their values are weighted.
+
+    Either kind of n-gram may be None. To keep the columns under another weighting, use
+    ``dataclasses.replace``: ``idf`` is always there.
+    """
+
+    words: WordNgrams | None
+    characters: CharacterNgrams | None
+    idf: Array
+    weighting: str
+    normalize: bool
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {self.n_features:,} n-grams>"
+
+    @property
+    def n_features(self) -> int:
+        return len(self.idf)
+
+    @property
+    def blocks(self) -> tuple[slice, slice]:
+        """The columns of word n-grams and those of character n-grams. Either may be empty."""
+        n_words = 0 if self.words is None else self.words.ngrams.n_columns
+        return slice(0, n_words), slice(n_words, self.n_features)
+
+    def transform(self, texts: Any) -> Matrix:
+        """Return the weighted matrix of some texts, one row for each."""
+        texts = check_texts(texts)
+        batches = spans(bounds_of([len(text) for text in texts]), BATCH_CHARACTERS)
+        return stack_rows(
+            [
+                self.weigh(counts, copy=False)
+                for start, stop in batches
+                for counts in self._count_blocks(tokenize(texts[start:stop]))
+            ]
+        )
+
+    def count(self, corpus: Corpus) -> Matrix:
+        """Return the raw counts in any corpus, one row for each text."""
+        return stack_rows(list(self._count_blocks(corpus)))
+
+    def weigh(self, counts: Matrix, *, copy: bool = True) -> Matrix:
+        """Turn the result of ``count`` into that of ``transform``."""
+        blocks = self.blocks if self.normalize else ()
+        return reweight(counts, self.weighting, self.idf, blocks, copy=copy)
+
+    def feature_names(self, columns: Any = None) -> Array:
+        """Return the names of all columns or of some: ``not good``, ``chars[ goo]``."""
+        chosen = np.arange(self.n_features)
+        if columns is not None:
+            chosen = chosen[columns]
+        names = np.empty(len(chosen), dtype=object)
+        for kind, block in zip((self.words, self.characters), self.blocks, strict=True):
+            if kind is not None:
+                mask = (chosen >= block.start) & (chosen < block.stop)
+                names[mask] = kind.names(chosen[mask] - block.start)
+        return names
+
+    def _count_blocks(self, corpus: Corpus) -> Iterator[Matrix]:
+        kinds = [kind for kind in (self.words, self.characters) if kind is not None]
+        for parts in zip(*(kind.count_blocks(corpus) for kind in kinds), strict=True):
+            yield stack_columns(list(parts))
+
+
+class _LineIndex:
+    """Finds words among sorted lines: by bisection, until a dict would have paid for itself."""
+
+    # One bisection takes about as long as entering this many words in a dict.
+    BISECTION_COST = 30
+
+    def __init__(self, lines: str, n_lines: int) -> None:
+        self.lines, self.n_lines = lines, n_lines
+        self.n_searches = 0
+
+    def find(self, words: list[str]) -> Array:
+        self.n_searches += len(words)
+        if self.n_searches * self.BISECTION_COST < self.n_lines:
+            positions = map(self._bisect, words)
+        else:
+            positions = map(self._positions.get, words, repeat(-1))
+        return np.fromiter(positions, dtype=np.int32, count=len(words))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return dict(zip(self.lines.split("\n")[:-1], count()))
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.append(0, np.flatnonzero(code_points(self.lines) == ord("\n")) + 1)
+
+    def _line(self, position: int) -> str:
+        return self.lines[self._starts.item(position) : self._starts.item(position + 1) - 1]
+
+    def _bisect(self, word: str) -> int:
+        position = bisect_left(range(self.n_lines), word, key=self._line)
+        return position if position < self.n_lines and self._line(position) == word else -1
