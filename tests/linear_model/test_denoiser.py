@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.utils import estimator_checks
 
-from mcflearn import MarginalizedDenoiser, MCFRegressor, _denoising, corrupt
+from mcflearn import MarginalizedDenoiser, MCFRegressor, corrupt
 from mcflearn.linear_model import _denoiser as denoiser
+from mcflearn.linear_model import _denoiser_stack
 from mcflearn.noise import NOISES, Gaussian
 
 
@@ -78,7 +79,7 @@ def test_wide_layers_are_solved_in_parts_and_stored_in_float32(monkeypatch):
         (300, 900), density=0.03, random_state=np.random.default_rng(0), format="csr"
     )
     monkeypatch.setattr(denoiser, "SOLVE_WEIGHTS", 900 * 16)
-    monkeypatch.setattr(_denoising, "BATCH_VALUES", 5000)
+    monkeypatch.setattr(_denoiser_stack, "BATCH_VALUES", 5000)
     model = MarginalizedDenoiser(n_components=40).fit(X)
     assert model.stack_.layers[0].weights.dtype == np.float32
     expected = by_formula(X.toarray(), model.reconstructed_, 0.9, 1e-5, 2)
