@@ -1,6 +1,6 @@
-"""Names for the kinds of array that pass between modules."""
+"""Names for the kinds of value that pass between modules."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -8,3 +8,6 @@ Array: TypeAlias = NDArray[Any]
 
 # A 2-D NumPy array or a SciPy CSR matrix. SciPy ships no type information.
 Matrix: TypeAlias = Any
+
+# What a model predicts for a row: one of several classes, numbers, or any subset of some tags.
+TargetKind: TypeAlias = Literal["classes", "number", "tags"]

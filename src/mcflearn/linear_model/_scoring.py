@@ -1,11 +1,11 @@
 """From rows to scores and probabilities. NumPy alone, so that predicting starts quickly."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.link import Link, best_classes  # noqa: F401
 
 # Rows with holes are filled in batches of this many values, to keep the copies in cache.
 BATCH_VALUES = 1 << 18
@@ -29,43 +29,6 @@ class MissingRule:
     def stretch(self, absent_share: Array) -> Array:
         lost = np.clip((absent_share - self.usual_share) / (1 - self.usual_share), 0, 1)
         return 1 / (1 - self.redundancy * lost)
-
-
-@dataclass(frozen=True)
-class Link:
-    """How scores, multiplied by ``scale``, become probabilities.
-
-    ``sigmoid`` serves two classes; ``ovr`` is one sigmoid for each class, divided by their sum.
-    """
-
-    kind: Literal["sigmoid", "softmax", "ovr"]
-    scale: float = 1.0
-
-    def probabilities(self, scores: Array) -> Array:
-        """Map (n_rows, n_outputs) scores to (n_rows, n_classes)."""
-        odds = np.exp(self._logits(scores))
-        odds /= odds.sum(axis=0)
-        return odds.T
-
-    def log_probabilities(self, scores: Array) -> Array:
-        logits = self._logits(scores)
-        logits -= np.log(np.exp(logits).sum(axis=0))
-        return logits.T
-
-    def _logits(self, scores: Array) -> Array:
-        """Log odds against the best class. Classes run down, where NumPy reduces them fastest."""
-        logits = np.multiply(scores.T, self.scale, dtype=np.float64, order="C")
-        if self.kind == "sigmoid":
-            return np.minimum(logits * [[-1], [1]], 0)
-        if self.kind == "ovr":
-            logits = np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
-        logits -= logits.max(axis=0)
-        return logits
-
-
-def best_classes(scores: Array) -> Array:
-    """The position in ``classes_`` that each row of (n_rows, n_outputs) scores predicts."""
-    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 def linear_scores(X: Matrix, coef: Array, intercept: Array, missing: MissingRule) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 # Frozen dataclasses of fitted state, none of which needs scikit-learn.
 RECORDS = {
-    "Link": "mcflearn.linear_model._scoring",
+    "Link": "mcflearn._utils.link",
     "MissingRule": "mcflearn.linear_model._scoring",
     "Vocabulary": "mcflearn.text._tokens.vocabulary",
     "WordNgrams": "mcflearn.text._tokens.vocabulary",
