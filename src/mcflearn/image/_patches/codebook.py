@@ -16,6 +16,7 @@ from scipy import sparse
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.progress import progress_bar
+from mcflearn._utils.schema import Part, Schema, floats, integer, tuple_of
 from mcflearn.image._patches.batches import map_batches
 from mcflearn.image._patches.images import Images
 
@@ -34,7 +35,7 @@ TILE_SCORES = 700_000
 
 
 @dataclass(frozen=True, eq=False)
-class Codebook:
+class Codebook(Part):
     """Everything that is needed to turn images into counts.
 
     Attributes
@@ -54,6 +55,10 @@ class Codebook:
     patch_size: int
     n_words: int
     filters: Array
+
+    schema = Schema(
+        image_shape=tuple_of(integer), patch_size=integer, n_words=integer, filters=floats(2)
+    )
 
     def __post_init__(self) -> None:
         # A model file may hold anything, and these numbers decide how much is allocated.

@@ -12,12 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.schema import Part, Schema, all_below, integer, positions, require, tuple_of
 from mcflearn.text._tokens.counting import count_cells, run_bounds
 from mcflearn.text._tokens.sequences import Sequences, bounds_of
 
 
 @dataclass(frozen=True, eq=False)
-class Ngrams:
+class Ngrams(Part):
     """``keys[0]`` holds the 2-grams, ``keys[1]`` the 3-grams; every symbol is a 1-gram.
 
     Those of ``shortest`` symbols or more are columns, shorter ones first. The rest are prefixes.
@@ -26,6 +27,15 @@ class Ngrams:
     n_symbols: int
     keys: tuple[Array, ...]
     shortest: int
+
+    schema = Schema(n_symbols=integer, keys=tuple_of(positions), shortest=integer)
+
+    def check(self) -> None:
+        require(self.shortest >= 1, "n-grams")
+        base = self.n_symbols + 1
+        for keys, n_prefixes in zip(self.keys, self.sizes, strict=False):
+            require(keys.dtype == np.int64 and all_below(keys, n_prefixes * base), "n-grams")
+            require((keys % base < self.n_symbols).all(), "n-grams")
 
     @property
     def sizes(self) -> list[int]:

@@ -1,5 +1,6 @@
 """The fitted n-grams: word columns first, then character columns."""
 
+import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,17 @@ from typing import Any
 import numpy as np
 
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.schema import (
+    Part,
+    Schema,
+    all_below,
+    either,
+    floats,
+    one_of,
+    optional,
+    positions,
+    require,
+)
 from mcflearn.text._tokens.corpus import Corpus, tokenize
 from mcflearn.text._tokens.counting import (
     count_symbols,
@@ -26,18 +38,23 @@ from mcflearn.text._tokens.sequences import (
     padded_characters,
     spans,
 )
-from mcflearn.text._tokens.weighting import reweight
+from mcflearn.text._tokens.weighting import WEIGHTINGS, reweight
 
 # Characters tokenised at a time. A larger batch meets each distinct word less often.
 BATCH_CHARACTERS = 1 << 25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WordNgrams:
+class WordNgrams(Part):
     """N-grams of tokens. ``lines`` holds the tokens in sorted order, a newline after each."""
 
     lines: str
     ngrams: Ngrams
+
+    schema = Schema(lines=str, ngrams=Ngrams)
+
+    def check(self) -> None:
+        require(self.ngrams.n_symbols == self.lines.count("\n"), "n-grams")
 
     @cached_property
     def _index(self) -> "_LineIndex":
@@ -59,11 +76,17 @@ class WordNgrams:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CharacterNgrams:
+class CharacterNgrams(Part):
     """N-grams of the characters within a token. ``alphabet`` holds sorted code points."""
 
     alphabet: Array
     ngrams: Ngrams
+
+    schema = Schema(alphabet=positions, ngrams=Ngrams)
+
+    def check(self) -> None:
+        require(all_below(self.alphabet, sys.maxunicode + 1), "alphabet")
+        require(self.ngrams.n_symbols == len(self.alphabet), "n-grams")
 
     def count_in_words(self, words: list[str]) -> Matrix:
         """Return how often each word holds each n-gram."""
@@ -88,7 +111,7 @@ class CharacterNgrams:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Vocabulary:
+class Vocabulary(Part):
     """The columns of a text matrix, and how their values are weighted.
 
     Either kind of n-gram may be None. To keep the columns under another weighting, use
@@ -100,6 +123,18 @@ class Vocabulary:
     idf: Array
     weighting: str
     normalize: bool
+
+    schema = Schema(
+        words=optional(WordNgrams),
+        characters=optional(CharacterNgrams),
+        idf=floats(1),
+        weighting=one_of(*WEIGHTINGS),
+        normalize=either(bool, np.bool_),
+    )
+
+    def check(self) -> None:
+        kinds = [kind for kind in (self.words, self.characters) if kind is not None]
+        require(kinds and sum(k.ngrams.n_columns for k in kinds) == len(self.idf), "vocabulary")
 
     def __repr__(self) -> str:
         return f"<Vocabulary of {self.n_features:,} n-grams>"
