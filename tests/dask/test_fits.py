@@ -173,7 +173,7 @@ def test_searches_equal_those_in_memory(kind, parameters, fit_arguments):
 
 
 def test_a_search_on_very_many_rows_lists_none_of_them(monkeypatch):
-    monkeypatch.setattr(dask_data, "MAX_LISTED_ROWS", 100)
+    monkeypatch.setattr("mcflearn._selection.folds.MAX_LISTED_ROWS", 100)
     monkeypatch.setattr(dask_data, "HELD_OUT_ROWS", (200, 200))
     monkeypatch.delattr(dask_data.DaskData, "_listed")
     X, y = words(n_features=300)

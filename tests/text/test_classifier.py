@@ -15,7 +15,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 from mcflearn import TextClassifier
 from mcflearn._core.fitting.sample import Scored
-from mcflearn.text._calibration import calibrate
+from mcflearn._selection.calibration import calibrate
+from mcflearn._utils.link import Link
 from mcflearn.text._features import Features
 from mcflearn.text._tokens import learn_vocabulary, tokenize
 
@@ -190,7 +191,8 @@ def test_calibration_recovers_a_known_scale_and_shift(sizes):
     y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     scores = logits / 5 + 0.2 * np.log1p(sizes)
     scores = np.diff(scores) if len(sizes) == 2 else scores
-    found = calibrate(Scored(scores, y, np.ones(len(y))), np.array(sizes), log_odds=2)
+    link = Link("sigmoid" if len(sizes) == 2 else "softmax", 2)
+    found = calibrate(Scored(scores, y, np.ones(len(y))), link, np.array(sizes))
     assert found.link.scale == pytest.approx(5, rel=0.05)
     shift = np.r_[0, found.shift] if len(sizes) == 2 else found.shift
     assert_allclose(np.diff(shift), -0.2 * np.diff(np.log1p(sizes)), atol=0.02)

@@ -1,32 +1,28 @@
-"""Training data in Dask collections, with the interface of the estimators' in-memory `Data`."""
+"""Training data in Dask collections, as a `RowSource`."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Integral
 from typing import Any, Self
 
-import dask
 import numpy as np
 from dask.task_spec import List
 from sklearn.base import is_classifier
 
+from mcflearn._core.fitting.data import AllRowsBut, Data
 from mcflearn._core.fitting.training import TrainingSet, prepare
-from mcflearn._core.linalg.matrices import DenseRows
+from mcflearn._core.linalg.matrices import DenseRows, split_matrix
 from mcflearn._core.linalg.rows import Rows, split_rows
 from mcflearn._core.linalg.workers import Workers, count_threads
 from mcflearn._dask import chunks
 from mcflearn._dask.blocks import DaskBlocks, Summand, run_sum
 from mcflearn._dask.parcels import Parcel
 from mcflearn._dask.runner import Runner
-from mcflearn._selection import folds
-from mcflearn._selection.data import Data
 from mcflearn._types import Array, Matrix
 from mcflearn._utils import validation as inputs
+from mcflearn._utils.hashing import hash_rows
 
-# Up to this many rows, the labels come to the client and the folds are those of a fit in memory.
-MAX_LISTED_ROWS = 2_000_000
 # Held-out rows are scored on the client. A fold brings a sample of them within these bounds.
 HELD_OUT_BLOCKS = 4
 HELD_OUT_ROWS = (1000, 400_000)
@@ -56,30 +52,31 @@ class DaskData:
         n_classes = None if self.classes is None else len(self.classes)
         return prepare(replace(self.blocks, workers=workers), n_classes)
 
-    def take(self, selection: Selection) -> Self:
-        return replace(self, blocks=self.blocks.map(_select, selection))
+    def take(self, rows: Array | AllRowsBut) -> Self:
+        return replace(self, blocks=self.blocks.map(_select, _as_selection(rows, self.n_rows)))
 
-    @property
-    def sample_weight(self) -> Array:
-        return self._listed.sample_weight
+    def transform(self, function: Callable[[Matrix], Matrix]) -> Self:
+        return replace(self, blocks=self.blocks.map(_transform, function))
 
-    def split(
-        self, cv: Any, metadata: dict[str, Any], rng: np.random.Generator
-    ) -> list[tuple[Selection, Array]]:
-        """For each fold, the rows to train on and the numbers of those to score."""
-        if self.n_rows > MAX_LISTED_ROWS and isinstance(cv, Integral | None) and not metadata:
-            n_folds, n_run = folds.count_folds(cv, self.n_rows)
-            fold_of = _HashedFolds(n_folds, int(rng.integers(2**63)))
-            drawn = _at_most(self._share(n_run) * n_folds, self.n_rows, rng)
-            return [(partial(fold_of.outside, k), drawn[fold_of(drawn) == k]) for k in range(n_run)]
-        splits = folds.split(cv, self._listed, dask.compute(metadata)[0], rng)
-        return [
-            (
-                _as_selection(train, self.n_rows),
-                test[_at_most(self._share(len(splits)), len(test), rng)],
-            )
-            for train, test in splits
-        ]
+    def labels(self) -> Data:
+        return self._listed
+
+    def hashes(self) -> Array:
+        """Rows without weight are not stored, and get 0."""
+        positions, found = map(np.concatenate, self.blocks.sum(_hashes, None))
+        hashes = np.zeros(self.n_rows, np.uint64)
+        hashes[positions] = found
+        return hashes
+
+    def rows_like(self, rows: Array) -> tuple[Array, Array]:
+        """All the rows that equal any of these, and their hashes."""
+        (wanted,) = self.blocks.sum(_hashes_at, np.sort(rows))
+        positions, hashes = self.blocks.sum(_hashes, np.unique(np.concatenate(wanted)))
+        return np.concatenate(positions), np.concatenate(hashes)
+
+    def held_out_limit(self, n_folds: int) -> int:
+        """How many rows each of so many folds may bring to the client."""
+        return int(np.clip(self.held_out_rows // n_folds, *HELD_OUT_ROWS))
 
     def fetch(self, rows: Array) -> tuple[Array, Data]:
         """Those of the rows that have weight, and their data in memory."""
@@ -87,7 +84,6 @@ class DaskData:
         X, target, weight, found = (chunks.stacked(part) for part in parts)
         if not len(rows := rows[np.isin(rows, found)]):
             raise ValueError("No held-out row has weight. Leave the rows of weight zero out of X.")
-        self.blocks.runner.traffic["held_out_rows"] += len(rows)
         if self.classes is not None:
             weight = weight / self.class_factors[target]
         data = Data(X, target, weight, self.classes, self.class_factors, self.one_target)
@@ -103,9 +99,6 @@ class DaskData:
         X, weight = np.empty((self.n_rows, 0)), inputs.check_weights(weight, self.n_rows)
         target = _as_target(y, self.classes)
         return Data(X, target, weight, self.classes, self.class_factors, self.one_target)
-
-    def _share(self, n_folds: int) -> int:
-        return int(np.clip(self.held_out_rows // n_folds, *HELD_OUT_ROWS))
 
 
 def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> DaskData:
@@ -232,33 +225,29 @@ def _select(rows: Rows, selection: Selection) -> Rows | None:
 
 def _copies(rows: Rows, wanted: Array) -> tuple[list[Any], ...]:
     rows = rows.copied(np.flatnonzero(np.isin(rows.position, wanted)))
-    X = rows.X.values if isinstance(rows.X, DenseRows) else rows.X.as_scipy()
-    return [X], [rows.target], [rows.weight], [rows.position]
+    return [_matrix(rows)], [rows.target], [rows.weight], [rows.position]
 
 
-def _as_selection(rows: Array, n_rows: int) -> Selection:
+def _matrix(rows: Rows) -> Matrix:
+    return rows.X.values if isinstance(rows.X, DenseRows) else rows.X.as_scipy()
+
+
+def _transform(rows: Rows, function: Callable[[Matrix], Matrix]) -> Rows:
+    return rows.with_matrix(split_matrix(function(_matrix(rows)), 1)[0][1])
+
+
+def _hashes(rows: Rows, wanted: Array | None) -> tuple[list[Array], list[Array]]:
+    hashes = hash_rows(_matrix(rows))
+    kept = slice(None) if wanted is None else np.isin(hashes, wanted)
+    return [rows.position[kept]], [hashes[kept]]
+
+
+def _hashes_at(rows: Rows, wanted: Array) -> tuple[list[Array]]:
+    return ([hash_rows(_matrix(rows)[np.isin(rows.position, wanted)])],)
+
+
+def _as_selection(rows: Array | AllRowsBut, n_rows: int) -> Selection:
+    if isinstance(rows, AllRowsBut):
+        return partial(np.isin, test_elements=rows.excluded, invert=True)
     times = np.bincount(rows, minlength=n_rows)
     return partial(np.take, times.astype(np.min_scalar_type(times.max())))
-
-
-def _at_most(count: int, n_rows: int, rng: np.random.Generator) -> Array:
-    return np.arange(n_rows) if n_rows <= count else np.sort(rng.choice(n_rows, count, False))
-
-
-@dataclass(frozen=True)
-class _HashedFolds:
-    """Folds that any worker can tell from a row's number, without a list of all the rows."""
-
-    n_folds: int
-    seed: int
-
-    def __call__(self, position: Array) -> Array:
-        # Two rounds of multiplying and folding leave no stride for sorted labels to match.
-        mixed = position.astype(np.uint64) + np.uint64(self.seed)
-        for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
-            mixed *= np.uint64(factor)
-            mixed ^= mixed >> np.uint64(32)
-        return mixed % np.uint64(self.n_folds)
-
-    def outside(self, fold: int, position: Array) -> Array:
-        return self(position) != fold

@@ -1,169 +1,275 @@
-"""A search over noise levels and penalties that walks uphill instead of filling a grid.
+"""The one search: it fits candidates on folds, and keeps their out-of-fold scores.
 
-Every fit starts from the weights of the best candidate so far on the same fold. A candidate that
-loses to that one on both halves of the first folds is dropped without the rest.
+It knows nothing of what a candidate, a fold or a model is. The caller supplies two functions,
+
+    prepare(split) -> fold                               once for each fold
+    fit(fold, candidate, start) -> (model, OutOfFold)    ``start`` is a model of the same fold
+
+and chooses which candidates to try, usually through `walks`.
 """
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from mcflearn.linear_model._model import Model
+from mcflearn._core.linalg.workers import Workers
+from mcflearn._selection.calibration import Calibration
+from mcflearn._selection.folds import Split
+from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.scoring import Metric, ModelT, row_errors, row_losses
+from mcflearn._types import Array
 
-# So many of the folds screen a candidate: two of five.
+CandidateT = TypeVar("CandidateT", bound=Hashable)
+
+# By default two folds of five screen a candidate.
 SCREENING_SHARE = 0.4
-# A relative gain below this is within the solver's tolerance, and not worth following.
-LEAST_GAIN = 5e-4
+# With more folds than this, each is prepared again for every fit, so that memory stays bounded.
+KEPT_FOLDS = 12
 
 
-@dataclass(frozen=True)
-class ParameterGrid:
-    """One loss under one noise. Level 0 is a family of its own, with its own best penalty."""
-
-    loss: str
-    noise: Any
-    levels: Sequence[Any]
-    alphas: Sequence[float]
-    multi_class: str | None = None  # None for two classes and for regression
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One candidate on one fold."""
-
+class FoldScore(NamedTuple):
     loss: float  # the calibrated Brier score, or the squared error
     error: float  # the share of rows misclassified, or the squared error again
+    score: float  # by the user's scorer; 0 without one
     weight: float
-    model: Any  # the Model and its Scored rows, until the candidate is released
-    held_out: Any
-    rule_variant: int  # which of the rules for NaN did best
-    score: float = 0.0  # by the user's scorer, if there is one
 
 
-@dataclass
-class Candidate:
-    family: ParameterGrid
-    place: tuple[int, int]  # among the levels and the alphas
-    trials: list[Trial] = field(default_factory=list)
-    lost_to: "Candidate | None" = None
+@dataclass(eq=False)
+class Result(Generic[CandidateT, ModelT]):
+    """One candidate on the first so many folds. Each list has an entry for each of them."""
 
-    @property
-    def level(self) -> Any:
-        return self.family.levels[self.place[0]]
+    candidate: CandidateT
+    metric: Metric[ModelT]
+    folds: list[FoldScore] = field(default_factory=list)
+    models: list[ModelT] = field(default_factory=list)
+    parts: list[OutOfFold] = field(default_factory=list)
+    row_losses: list[Array] = field(default_factory=list)
+    lost_to: "Result[CandidateT, ModelT] | None" = None  # if it was dropped after screening
 
     @property
-    def alpha(self) -> float:
-        return self.family.alphas[self.place[1]]
+    def out_of_fold(self) -> OutOfFold:
+        return OutOfFold.joined(self.parts)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """Fitted anew to all the out-of-fold scores. None for numbers."""
+        calibrate = self.metric.calibrate
+        return calibrate(self.out_of_fold, self.models[0]) if calibrate else None
+
+    @property
+    def loss(self) -> float:
+        return self.estimate("loss")
+
+    @property
+    def score(self) -> float:
+        return self.estimate("score")
+
+    @property
+    def error(self) -> float:
+        """The share of rows misclassified, or the root mean squared error."""
+        error = max(self.estimate("error"), 0.0)
+        return error if self.metric.calibrate else math.sqrt(error)
 
     def mean(self, measure: str, folds: slice = slice(None)) -> float:
-        """Weighted over the folds in which the measure is defined."""
-        trials = [t for t in self.trials[folds] if not np.isnan(getattr(t, measure))]
-        total = sum(t.weight for t in trials)
-        return sum(getattr(t, measure) * t.weight for t in trials) / total if trials else np.nan
+        """A field of `FoldScore`, weighted over the folds in which it is defined."""
+        defined = [f for f in self.folds[folds] if not np.isnan(getattr(f, measure))]
+        total = sum(f.weight for f in defined)
+        return sum(getattr(f, measure) * f.weight for f in defined) / total if defined else np.nan
 
     def estimate(self, measure: str) -> float:
         """The mean over all folds. A dropped candidate is taken to stay as far behind as it was."""
         if self.lost_to is None or not np.isfinite(self.mean(measure)):
             return self.mean(measure)
-        shared = slice(len(self.trials))
+        shared = slice(len(self.folds))
         return self.lost_to.mean(measure) + self.mean(measure) - self.lost_to.mean(measure, shared)
 
-    def beats(self, other: "Candidate", folds: slice = slice(None), by: float = LEAST_GAIN) -> bool:
-        """Scorers such as accuracy often tie, and the loss then decides."""
+    def beats(self, other: "Result[Any, Any]", by: float = 0.0, folds: slice | None = None) -> bool:
+        """On the folds that both ran. If scores tie, the loss must be lower by a share ``by``."""
+        folds = folds or slice(min(len(self.folds), len(other.folds)))
         # NaN ranks last.
-        ours, theirs = (max(-np.inf, c.mean("score", folds)) for c in (self, other))
+        ours, theirs = (max(-np.inf, result.mean("score", folds)) for result in (self, other))
         if not math.isclose(ours, theirs, rel_tol=1e-12):
             return ours > theirs
         return self.mean("loss", folds) < (1 - by) * other.mean("loss", folds)
 
+    def lead_over(self, other: "Result[Any, Any]") -> float:
+        """The mean gain in loss on the folds that both ran, in standard errors.
+
+        A scorer gives no figure for each row, so any difference in its score is infinite.
+        """
+        n_folds = min(len(self.folds), len(other.folds))
+        if self.metric.scorer and self.beats(other, by=1) != other.beats(self, by=1):
+            return np.inf if self.beats(other) else -np.inf
+        weight = np.concatenate([part.weight for part in self.parts[:n_folds]])
+        ours, theirs = (np.concatenate(result.row_losses[:n_folds]) for result in (self, other))
+        share, gains = weight / weight.sum(), theirs - ours
+        mean = share @ gains
+        return float(mean / (np.linalg.norm(share * (gains - mean)) or np.finfo(float).eps))
+
     def release(self) -> None:
-        self.trials = [replace(trial, model=None, held_out=None) for trial in self.trials]
+        """Free the models and the rows' scores. The folds' figures stay."""
+        self.models, self.parts, self.row_losses = [], [], []
 
 
-@dataclass
-class Search:
-    """``run(candidate, folds, starts)`` gives a trial for each fold, from that fold's start."""
+class Search(Generic[CandidateT, ModelT]):
+    """Runs candidates on folds. A candidate is a frozen dataclass, whose fields are its parameters.
 
-    run: Callable[[Candidate, range, Sequence[Model | None]], list[Trial]]
-    n_folds: int
-    exhaustive: bool = False
-    deadline: float = np.inf  # on the monotonic clock
-    candidates: list[Candidate] = field(default_factory=list)
+    Parameters
+    ----------
+    splits, prepare, fit
+        See the module's docstring.
+    workers
+        The threads that folds are spread over. None runs them in turn, as Dask needs.
+    deadline
+        On the monotonic clock. After it, `challenge` starts no candidate.
+    n_screening
+        How many folds a candidate runs before `challenge` may drop it.
+    on_candidate
+        Called after each new candidate's first folds, for a progress bar.
+    """
+
+    def __init__(
+        self,
+        splits: Sequence[Split],
+        prepare: Callable[[Split], Any],
+        fit: Callable[[Any, CandidateT, ModelT | None], tuple[ModelT, OutOfFold]],
+        metric: Metric[ModelT],
+        workers: Workers | None = None,
+        *,
+        deadline: float = np.inf,
+        n_screening: int | None = None,
+        on_candidate: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.splits, self.metric, self.deadline = splits, metric, deadline
+        usual = max(2, round(SCREENING_SHARE * len(splits)))
+        self.n_screening = min(len(splits), n_screening or usual)
+        self.results: dict[CandidateT, Result[CandidateT, ModelT]] = {}
+        self.on_candidate = on_candidate
+        self._prepare, self._fit, self._workers = prepare, fit, workers
+        self._folds: dict[int, Any] = {}
 
     @property
-    def stages(self) -> tuple[range, range]:
-        """The folds that screen a candidate, and the rest."""
-        n_first = min(self.n_folds, max(2, round(SCREENING_SHARE * self.n_folds)))
-        return range(n_first), range(n_first, self.n_folds)
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
 
-    def best_of(self, families: Sequence[ParameterGrid]) -> Candidate:
-        best = _Climb(self, families[0]).finish()
-        for family in families[1:]:
-            if time.monotonic() > self.deadline:
-                break
-            rival = _Climb(self, family).finish()
-            if rival.beats(best, by=0):
-                best, rival = rival, best
+    def fold(self, number: int) -> Any:
+        """What ``prepare`` made of a split."""
+        if len(self.splits) > KEPT_FOLDS:
+            return self._prepare(self.splits[number])
+        if number not in self._folds:
+            self._folds[number] = self._prepare(self.splits[number])
+        return self._folds[number]
+
+    def release_folds(self) -> None:
+        """Free the folds' copies of the data, as before a fit on all the rows."""
+        self._folds.clear()
+
+    def evaluate(
+        self,
+        candidate: CandidateT,
+        start: Result[CandidateT, ModelT] | None = None,
+        n_folds: int | None = None,
+    ) -> Result[CandidateT, ModelT]:
+        """Run a candidate on the first ``n_folds`` folds, or all, unless it has run there.
+
+        Each fit starts from ``start``'s model of the same fold, if it has one: any other fold's
+        has seen the held-out rows. A result that was released is run again.
+        """
+        result = self.results.get(candidate)
+        if result is None or not result.models:
+            result = self.results[candidate] = Result(candidate, self.metric)
+        stop = len(self.splits) if n_folds is None else min(n_folds, len(self.splits))
+        # Screening folds are calibrated by themselves, so that all candidates meet on them alike.
+        for end in (min(stop, self.n_screening), stop):
+            if numbers := range(len(result.folds), end):
+                self._run(result, numbers, start.models if start else [])
+                result.lost_to = None
+        return result
+
+    def challenge(
+        self, best: Result[CandidateT, ModelT], candidate: CandidateT, keep: bool = False
+    ) -> Result[CandidateT, ModelT]:
+        """The better of ``best`` and a new candidate. The loser is released, unless ``keep``.
+
+        A candidate that loses on both halves of the screening folds is not run on the rest.
+        """
+        if candidate in self.results or self.out_of_time:
+            return best
+        rival = self.evaluate(candidate, best, self.n_screening)
+        halves = [slice(k, self.n_screening, 2) for k in range(min(2, self.n_screening))]
+        if len(rival.folds) < len(best.folds) and all(best.beats(rival, folds=h) for h in halves):
+            rival.lost_to = best
+        elif self.evaluate(candidate, best, len(best.folds)).beats(best):
+            best, rival = rival, best
+        if not keep:
             rival.release()
         return best
 
+    def cv_results(self) -> dict[str, Any]:
+        """Every candidate so far, in the columns of scikit-learn's ``GridSearchCV``."""
+        results = list(self.results.values())
+        measure, sign = ("score", 1) if self.metric.scorer else ("loss", -1)
+        params = [parameters_of(result.candidate) for result in results]
+        n_folds = np.array([len(result.folds) for result in results])
+        by_fold = np.full((len(results), n_folds.max()), np.nan)
+        for row, result in zip(by_fold, results, strict=True):
+            row[: len(result.folds)] = [sign * getattr(fold, measure) for fold in result.folds]
+        scores = np.array([sign * result.estimate(measure) for result in results])
+        ranked = np.nan_to_num(scores, nan=-np.inf)
+        names = dict.fromkeys(name for each in params for name in each)
+        return {
+            "params": params,
+            **{f"param_{name}": np.array([each.get(name) for each in params]) for name in names},
+            **{f"split{k}_test_score": column for k, column in enumerate(by_fold.T)},
+            "mean_test_score": scores,
+            "rank_test_score": 1 + (ranked > ranked[:, None]).sum(axis=1),
+            "mean_test_error": np.array([result.error for result in results]),
+            "n_folds": n_folds,
+        }
 
-class _Climb:
-    def __init__(self, search: Search, family: ParameterGrid) -> None:
-        self._search, self._family = search, family
-        self._best = Candidate(family, (len(family.levels) // 2, len(family.alphas) // 2))
-        for folds in filter(None, search.stages):
-            self._best.trials += search.run(self._best, folds, [None] * search.n_folds)
-        self._tried = {self._best.place}
-        search.candidates.append(self._best)
+    def index_of(self, result: Result[CandidateT, ModelT]) -> int:
+        """A result's row in `cv_results`."""
+        return list(self.results).index(result.candidate)
 
-    def finish(self) -> Candidate:
-        middle, n_levels = self._best.place[0], len(self._family.levels)
-        outwards = sorted(range(n_levels), key=lambda level: abs(level - middle))
-        if not self._search.exhaustive:
-            if not self._walk(0, -1):
-                self._walk(0, 1)
-            for level in outwards:
-                self._try(level, self._best.place[1])
-            while any(self._walk(*step) for step in ((0, -1), (0, 1), (1, 0), (-1, 0))):
-                pass
-        # Where the scorer fails there is no slope to follow.
-        if self._search.exhaustive or not np.isfinite(self._best.mean("score")):
-            for level in outwards:
-                for alpha in range(len(self._family.alphas)):
-                    self._try(level, alpha)
-        return self._best
+    def _run(
+        self, result: Result[CandidateT, ModelT], numbers: range, starts: Sequence[ModelT]
+    ) -> None:
+        def on_fold(k: int) -> tuple[ModelT, OutOfFold]:
+            return self._fit(self.fold(k), result.candidate, starts[k] if k < len(starts) else None)
 
-    def _walk(self, level_step: int, alpha_step: int) -> bool:
-        first = self._best
-        while self._try(self._best.place[0] + level_step, self._best.place[1] + alpha_step):
-            pass
-        return self._best is not first
+        # Whole folds make better work for threads than shares of one, if there are enough.
+        workers, metric = self._workers, self.metric
+        side_by_side = workers is not None and 2 * len(numbers) > workers.count
+        fitted = (
+            workers.map(on_fold, numbers) if workers and side_by_side else map(on_fold, numbers)
+        )
+        models, parts = zip(*fitted, strict=True)
+        # One fold alone could be overfitted by its calibration.
+        calibration = (
+            metric.calibrate(OutOfFold.joined(parts), models[0]) if metric.calibrate else None
+        )
+        for k, model, part in zip(numbers, models, parts, strict=True):
+            losses, share = row_losses(part, calibration), part.weight / part.weight.sum()
+            error, score = share @ row_errors(part, calibration), 0.0
+            # The user's scorer runs in the user's thread.
+            if metric.scorer and metric.as_estimator:
+                estimator, X = metric.as_estimator(self.fold(k), model, calibration)
+                score = metric.scorer.of_estimator(estimator, X, part)
+            elif metric.scorer:
+                score = metric.scorer.of_scores(part, calibration)
+            weight = float(part.weight.sum())
+            result.folds.append(FoldScore(float(share @ losses), float(error), score, weight))
+            result.row_losses.append(losses)
+        result.models += models
+        result.parts += parts
+        if numbers.start == 0:
+            self.on_candidate()
 
-    def _try(self, level: int, alpha: int) -> bool:
-        """Whether the candidate there is new, and the best so far."""
-        search, family, best = self._search, self._family, self._best
-        on_grid = 0 <= level < len(family.levels) and 0 <= alpha < len(family.alphas)
-        if not on_grid or (level, alpha) in self._tried or time.monotonic() > search.deadline:
-            return False
-        self._tried.add((level, alpha))
-        candidate = Candidate(family, (level, alpha))
-        search.candidates.append(candidate)
-        starts = [trial.model for trial in best.trials]
-        first, rest = search.stages
-        candidate.trials = search.run(candidate, first, starts)
-        halves = slice(0, len(first), 2), slice(1, len(first), 2)
-        if rest and not search.exhaustive and all(best.beats(candidate, h, by=0) for h in halves):
-            candidate.lost_to = best
-        elif rest:
-            candidate.trials += search.run(candidate, rest, starts)
-        if candidate.lost_to is None and candidate.beats(best, by=0):
-            self._best, loser = candidate, best
-        else:
-            loser = candidate
-        loser.release()
-        return loser is best and candidate.beats(best)
+
+def parameters_of(candidate: Hashable) -> dict[str, Any]:
+    """A candidate's fields, without those that are None."""
+    return {name: value for name, value in vars(candidate).items() if value is not None}

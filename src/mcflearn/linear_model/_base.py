@@ -3,8 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial, wraps
-from importlib import import_module
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -13,26 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from mcflearn._core.fitting.config import FitConfig, choose_loss, choose_noise
-from mcflearn._core.fitting.training import TrainingSet
-from mcflearn._core.losses import LOSSES
+from mcflearn._core.fitting.data import Data, RowSource
 from mcflearn._core.solvers.newton import Status
-from mcflearn._selection.data import Data
 from mcflearn._types import Array
-from mcflearn._utils.parameters import (
-    check_choice,
-    check_count,
-    check_flag,
-    check_non_negative,
-    check_penalty_factor,
-)
 from mcflearn._utils.validation import check_matrix, is_dask
 from mcflearn.linear_model._model import Model
+from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._scoring import best_classes, linear_scores
-from mcflearn.noise import Noise
 
-APPROXIMATIONS = ("auto", "jensen", "gaussian")
-MULTI_CLASS = ("auto", "ovr", "multinomial")
 ADVICE = {
     Status.OUT_OF_ITERATIONS: "did not reach tol={tol:g} in max_iter={max_iter} Newton steps. "
     "Raise max_iter, tol or alpha.",
@@ -59,7 +46,9 @@ def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], An
     @wraps(method)
     def either(self: Any, X: Any) -> Any:
         if is_dask(X):
-            return import_module("mcflearn._dask.predicting").by_chunk(self, method.__name__, X)
+            from mcflearn._dask.predicting import by_chunk
+
+            return by_chunk(self, method.__name__, X)
         return method(self, X)
 
     return either
@@ -74,48 +63,25 @@ class LinearModel(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def _data(self, X: Any, y: Any, sample_weight: Any) -> RowSource:
         if is_dask(X):
-            return import_module("mcflearn._dask.data").training_data(self, X, y, sample_weight)
+            from mcflearn._dask.data import training_data
+
+            return training_data(self, X, y, sample_weight)
         return self._local_data(X, y, sample_weight)
 
-    def _config(
-        self,
-        training: TrainingSet,
-        loss: Any,
-        noise: Any,
-        level: Any,
-        alpha: Any,
-        multi_class: Any = None,
-    ) -> FitConfig:
-        names = getattr(self, "feature_names_in_", None)
-        choose = partial(
-            choose_noise, noise, level, training.columns, names, training.class_weights is not None
-        )
-        # The same object again lets a search over alpha reuse the matrices built for it.
-        repeats = isinstance(level, float) and isinstance(noise, str | Noise)
-        chosen_noise = training.cached("noise", (noise, level), choose) if repeats else choose()
-        chosen_loss = choose_loss(
-            check_choice("loss", loss, LOSSES),
-            check_choice("approximation", getattr(self, "approximation", "auto"), APPROXIMATIONS),
-            check_choice(
-                "multi_class", multi_class or getattr(self, "multi_class", "auto"), MULTI_CLASS
-            ),
-            training,
-            chosen_noise.corruption,
-        )
-        n_outputs = None if chosen_loss.form.multinomial else training.n_outputs
-        return FitConfig(
-            chosen_loss,
-            chosen_noise,
-            check_non_negative("alpha", alpha),
-            check_penalty_factor(self.penalty_factor, len(training.columns), n_outputs),
-            check_flag("fit_intercept", self.fit_intercept),
-            check_non_negative("tol", self.tol),
-            check_count("max_iter", self.max_iter),
+    def _options(self) -> FitOptions:
+        return FitOptions(
+            getattr(self, "approximation", "auto"),
+            getattr(self, "multi_class", "auto"),
+            self.penalty_factor,
+            self.fit_intercept,
+            self.tol,
+            self.max_iter,
+            getattr(self, "feature_names_in_", None),
         )
 
-    def _adopt(self, model: Model, data: Data) -> None:
+    def _adopt(self, model: Model, data: RowSource) -> None:
         self.coef_, self.intercept_ = model.fit.weights.T, model.fit.intercept
         self.noise_, self.noise_level_ = model.config.noise.noise, model.config.noise.level
         self.missing_rule_ = model.missing_rule
@@ -169,7 +135,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows that are classified correctly."""
         if is_dask(X):
-            return import_module("mcflearn._dask.predicting").score(self, X, y, sample_weight)
+            from mcflearn._dask.predicting import score
+
+            return score(self, X, y, sample_weight)
         return super().score(X, y, sample_weight)
 
     def _local_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
@@ -178,7 +146,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         )
         return Data.for_classes(X, y, sample_weight, self.class_weight)
 
-    def _adopt(self, model: Model, data: Data) -> None:
+    def _adopt(self, model: Model, data: RowSource) -> None:
         super()._adopt(model, data)
         assert data.classes is not None
         assert model.link is not None
@@ -197,14 +165,16 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
         if is_dask(X):
-            return import_module("mcflearn._dask.predicting").score(self, X, y, sample_weight)
+            from mcflearn._dask.predicting import score
+
+            return score(self, X, y, sample_weight)
         return super().score(X, y, sample_weight)
 
     def _local_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
         X = check_matrix(self, X, reset=True, trust_columns=sample_weight is None)
         return Data.for_numbers(X, y, sample_weight)
 
-    def _adopt(self, model: Model, data: Data) -> None:
+    def _adopt(self, model: Model, data: RowSource) -> None:
         super()._adopt(model, data)
         if data.one_target:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]

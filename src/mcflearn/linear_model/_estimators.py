@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.fitting.fit import Fit
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._selection.data import Data
 from mcflearn._utils.parameters import check_flag, store_parameters
 from mcflearn.linear_model._base import (
     LinearClassifier,
@@ -39,7 +39,9 @@ class _PlainFit(LinearModel):
             data = self._data(X, y, sample_weight)
             training = data.training(workers)
             loss = getattr(self, "loss", "quadratic")
-            config = self._config(training, loss, self.noise, self.noise_level, self.alpha)
+            config = self._options().config(
+                training, loss, self.noise, self.noise_level, self.alpha
+            )
             calibrate = check_flag("calibrate", getattr(self, "calibrate", False))
             start = (
                 self._start(data, training) if check_flag("warm_start", self.warm_start) else None
@@ -56,7 +58,7 @@ class _PlainFit(LinearModel):
         self._warn_if_short(model)
         return self
 
-    def _start(self, data: Data, training: TrainingSet) -> Fit | None:
+    def _start(self, data: RowSource, training: TrainingSet) -> Fit | None:
         """The last fit, if it was for the same features and classes."""
         if not hasattr(self, "coef_"):
             return None

@@ -1,23 +1,51 @@
 """The candidates of a search: the user's, or ones that suit the data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mcflearn._core.linalg.column_stats import ColumnStats
 from mcflearn._core.losses import LOSSES
-from mcflearn._selection.search import ParameterGrid
+from mcflearn._selection.corruption import TestCorruption
 from mcflearn._utils.parameters import check_choice, check_non_negative
 from mcflearn.noise import Blankout, Noise
 from mcflearn.noise._choice import as_noise, checked_level
 
+# The levels to try: of a noise whose level is a probability, and in units of any other's default.
 PROBABILITIES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
 SCALES = (1 / 64, 1 / 16, 1 / 4, 1, 4)
+# The loss changes slowly with the penalty, and a walk visits only a few of these.
 ALPHA_STEPS = 4.0 ** np.arange(-12, 13)
+# The logistic loss curves a quarter as much as the squared ones at most, and less once it fits.
+LOGISTIC_CURVATURE = 1 / 16
 
 
-def check_test_corruption(test_corruption: Any) -> tuple[Any, list[float]] | None:
+@dataclass(frozen=True)
+class Candidate:
+    loss: str
+    multi_class: str | None  # None for two classes and for regression
+    noise: str | Noise
+    noise_level: float
+    alpha: float
+
+
+@dataclass(frozen=True)
+class ParameterGrid:
+    """One loss under one noise. Level 0 has a grid of its own, with its own best penalty."""
+
+    loss: str
+    noise: str | Noise
+    levels: Sequence[float]
+    alphas: Sequence[float]
+    multi_class: str | None = None
+
+    def candidate(self, level: float, alpha: float) -> Candidate:
+        return Candidate(self.loss, self.multi_class, self.noise, level, alpha)
+
+
+def check_test_corruption(test_corruption: Any) -> TestCorruption | None:
     if test_corruption is None:
         return None
     if not isinstance(test_corruption, tuple | list) or len(test_corruption) != 2:
@@ -32,11 +60,11 @@ def check_test_corruption(test_corruption: Any) -> tuple[Any, list[float]] | Non
         raise ValueError(f"In test_corruption, which also takes 'missing': {error}") from None
 
 
-def families(
+def parameter_grids(
     losses: Any,
     noises: Any,
     alphas: Any,
-    test: tuple[Any, list[float]] | None,
+    test: TestCorruption | None,
     columns: ColumnStats,
 ) -> list[ParameterGrid]:
     """Noisy ones come first, as the likelier winners if time runs out."""
@@ -56,7 +84,7 @@ def families(
     return noisy + clean
 
 
-def _noise_levels(noises: Any, test: tuple[Any, list[float]] | None) -> dict[Any, list[float]]:
+def _noise_levels(noises: Any, test: TestCorruption | None) -> dict[Any, list[float]]:
     expected = []
     if noises is None:
         noises = "auto" if test is None else _training_noise(test[0])
@@ -107,7 +135,8 @@ def _central_alpha(loss: str, columns: ColumnStats) -> float:
     """Near the rows' squared length, by a mean that one huge column cannot dominate."""
     variances = columns.variance[columns.variance > 0]
     size = len(variances) * np.exp(np.log(variances).mean()) if len(variances) else 1.0
-    size *= min(1, columns.total_weight / columns.n_rows) / (16 if loss == "logistic" else 1)
+    size *= min(1, columns.total_weight / columns.n_rows)
+    size *= LOGISTIC_CURVATURE if loss == "logistic" else 1
     return float(4.0 ** np.round(np.log(size) / np.log(4)))
 
 

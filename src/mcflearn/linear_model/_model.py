@@ -12,7 +12,7 @@ from mcflearn._core.fitting.fit import Fit, fit, output_numbers
 from mcflearn._core.fitting.sample import score_sample
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.rows import Rows
-from mcflearn._selection.calibration import calibrated_link, unadjusted_link
+from mcflearn._selection.calibration import calibrate, unadjusted_link
 from mcflearn._types import Array
 from mcflearn.linear_model._missing import learn_missing_rule
 from mcflearn.linear_model._scoring import Link, MissingRule
@@ -46,7 +46,7 @@ def train(
     link = None if training.class_weights is None else unadjusted_link(config.loss)
     if result.left_out_shift is not None:
         left_out = replace(sample, scores=sample.scores + result.left_out_shift)
-        link = calibrated_link(config.loss, left_out, by_log_loss=False)
+        link = calibrate(left_out, unadjusted_link(config.loss), approximate=True).link
     return Model(config, result, learn_missing_rule(training.columns, result.weights, sample), link)
 
 

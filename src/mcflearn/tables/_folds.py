@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._selection import folds
-from mcflearn._selection.data import Data
+from mcflearn._core.fitting.data import Data
+from mcflearn._selection.folds import make_folds
 from mcflearn._types import Array
 from mcflearn.noise._corrupt import as_generator
 
 
 def split_rows(y: Array, task: str, random_state: Any) -> list[tuple[Array, Array]]:
-    return folds.split(None, _data(y, task), {}, as_generator(random_state))
+    return [(s.train, s.test) for s in make_folds(_data(y, task), as_generator(random_state))]
 
 
 def weigh_rows(y: Array, task: str, class_weight: Any) -> Array:

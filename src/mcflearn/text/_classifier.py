@@ -12,9 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from mcflearn._core.fitting.data import Data
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._core.solvers.newton import Status
-from mcflearn._selection.data import Data
 from mcflearn._types import Array
 from mcflearn._utils.parameters import check_choice, check_non_negative, store_parameters
 from mcflearn._utils.progress import progress_bar
@@ -23,7 +23,7 @@ from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.linear_model._scoring import best_classes
 from mcflearn.noise._corrupt import as_generator
 from mcflearn.text._features import Features, has_long_texts
-from mcflearn.text._search import Result, Search
+from mcflearn.text._search import TextSearch, TunedText
 from mcflearn.text._settings import Choices
 from mcflearn.text._tokens import check_texts, contributions, tokenize
 
@@ -129,8 +129,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             counted = replace(data, X=features.vocabulary.count(features.corpus))
             start, axes = choices.plan(len(data.classes), has_long_texts(features.corpus))
             show = None if self.verbose is None else bool(self.verbose)
-            with progress_bar("Tuning", len(axes) + 2, show) as advance:
-                search = Search(features, counted, lost_shares, rng, workers, deadline, advance)
+            with progress_bar("Tuning", 2 * len(axes) + 2, show) as advance:
+                search = TextSearch(features, counted, lost_shares, rng, workers, deadline, advance)
                 result = search.run(start, axes)
         with unchanged_on_error(self):
             self._adopt(result, data.classes)
@@ -190,7 +190,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         parts.append((INTERCEPT, float(self.intercept_[output])))
         return [(name, sign * amount) for name, amount in parts]
 
-    def _adopt(self, result: Result, classes: Array) -> None:
+    def _adopt(self, result: TunedText, classes: Array) -> None:
         self.vocabulary_, self.classes_ = result.vocabulary, classes
         self.coef_ = np.ascontiguousarray(result.fit.weights, dtype=np.float32).T
         self.intercept_ = result.fit.intercept + result.calibration.shift

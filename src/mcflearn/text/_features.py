@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from mcflearn._selection.data import Data
+from mcflearn._core.fitting.data import Data
 from mcflearn._types import Array, Matrix
 from mcflearn.linear_model._scoring import with_values
 from mcflearn.text._tokens import Corpus, Vocabulary, inverse_document_frequency, learn_vocabulary

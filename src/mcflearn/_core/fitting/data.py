@@ -1,7 +1,8 @@
 """Checked training data, as the estimators hand it to the fitting code."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -9,12 +10,60 @@ from mcflearn._core.fitting.training import TrainingSet, local_blocks, prepare
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._types import Array, Matrix
 from mcflearn._utils import validation as inputs
-from mcflearn.linear_model._model import Model
-from mcflearn.linear_model._scoring import linear_scores
+from mcflearn._utils.hashing import hash_rows
+
+
+@dataclass(frozen=True)
+class AllRowsBut:
+    """Names the rows to keep by those to drop, where a list of the kept ones would be too long."""
+
+    excluded: Array
+
+
+class RowSource(Protocol):
+    """Labelled rows of a matrix, numbered from 0: `Data` in memory, or `DaskData`."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def classes(self) -> Array | None: ...
+
+    @property
+    def class_factors(self) -> Any: ...
+
+    @property
+    def one_target(self) -> bool: ...
+
+    @property
+    def in_memory(self) -> bool: ...
+
+    @property
+    def traffic(self) -> dict[str, int] | None: ...
+
+    def labels(self) -> "Data":
+        """Every row's target and weight, in memory. Its ``X`` may have no columns."""
+
+    def hashes(self) -> Array:
+        """A number for each row, equal for rows with equal features."""
+
+    def take(self, rows: Array) -> Self:
+        """Some of the rows, to train on."""
+
+    def transform(self, function: Callable[[Matrix], Matrix]) -> Self:
+        """The same rows with other features. ``function`` may get any batch of the rows."""
+
+    def fetch(self, rows: Array) -> tuple[Array, "Data"]:
+        """Those of the rows that have weight, and their data in memory."""
+
+    def training(self, workers: Workers) -> TrainingSet:
+        """The rows as the solvers take them."""
 
 
 @dataclass(frozen=True)
 class Data:
+    """A `RowSource` in memory."""
+
     X: Matrix
     target: Array  # class numbers, or (n_rows, n_targets) floats
     sample_weight: Array
@@ -22,7 +71,6 @@ class Data:
     class_factors: Any = None  # the class weights
     one_target: bool = False  # whether a regression's y had one dimension
 
-    # Dask's counterpart of this class has other answers to these.
     in_memory = True
     traffic = None
 
@@ -56,8 +104,18 @@ class Data:
             self, X=self.X[rows], target=self.target[rows], sample_weight=self.sample_weight[rows]
         )
 
-    def scores(self, model: Model) -> Array:
-        return linear_scores(self.X, model.fit.weights.T, model.fit.intercept, model.missing_rule)
+    def labels(self) -> Self:
+        return self
+
+    def hashes(self) -> Array:
+        return hash_rows(self.X)
+
+    def transform(self, function: Callable[[Matrix], Matrix]) -> Self:
+        return replace(self, X=function(self.X))
+
+    def fetch(self, rows: Array) -> tuple[Array, Self]:
+        rows = rows[self.weight[rows] > 0]
+        return rows, self.take(rows)
 
     def training(self, workers: Workers) -> TrainingSet:
         blocks = local_blocks(self.X, self.target, self.weight, workers)

@@ -1,0 +1,184 @@
+"""Searches losses, noise levels and penalties for one matrix, and refits the winner."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mcflearn._core.fitting.config import FitConfig
+from mcflearn._core.fitting.data import Data, RowSource
+from mcflearn._core.fitting.training import TrainingSet
+from mcflearn._core.linalg.workers import Workers
+from mcflearn._selection.calibration import Calibration, calibrate, unadjusted_link
+from mcflearn._selection.corruption import TestCorruption, corrupt_held_out
+from mcflearn._selection.folds import Split
+from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.scoring import Metric, Scorer, row_losses
+from mcflearn._selection.search import Result, Search
+from mcflearn._selection.walks import walk_grid
+from mcflearn._types import Array
+from mcflearn._utils.progress import progress_bar
+from mcflearn.linear_model._grid import Candidate, ParameterGrid, parameter_grids
+from mcflearn.linear_model._missing import variants
+from mcflearn.linear_model._model import Model, train
+from mcflearn.linear_model._options import FitOptions
+from mcflearn.linear_model._scoring import linear_scores
+
+# About how many candidates a walk tries beside one for each level; for the progress bar.
+STEPS_PER_GRID = 6
+# Ranking candidates takes less precision than the final fit, and one that is slow to fit can wait.
+FOLD_TOL_FACTOR, FOLD_MAX_ITER = 10, 25
+
+MatrixResult: TypeAlias = Result[Candidate, Model]
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixFold:
+    training: TrainingSet
+    rows: Array  # the held-out rows' numbers in the whole data set
+    held_out: Data
+
+    def scored_by(self, model: Model) -> OutOfFold:
+        data, fit = self.held_out, model.fit
+        scores = linear_scores(data.X, fit.weights.T, fit.intercept, model.missing_rule)
+        return OutOfFold(self.rows, scores, data.target, data.weight)
+
+
+class MatrixSearch:
+    """The search of the self-tuning estimators, and of each way of encoding a table.
+
+    Parameters
+    ----------
+    test
+        Held-out rows are corrupted in this way, by random numbers from ``rng``.
+    as_estimator
+        See `Metric`.
+    exhaustive
+        Whether to run every candidate on every fold, at the final fit's tolerance.
+    """
+
+    def __init__(
+        self,
+        data: RowSource,
+        splits: Sequence[Split],
+        options: FitOptions,
+        workers: Workers,
+        rng: np.random.Generator,
+        *,
+        test: TestCorruption | None = None,
+        scorer: Scorer | None = None,
+        as_estimator: Callable[..., Any] | None = None,
+        deadline: float = np.inf,
+        exhaustive: bool = False,
+    ) -> None:
+        self._data, self._options, self._workers = data, options, workers
+        self._test, self._exhaustive = test, exhaustive
+        self._seeds = dict(zip(splits, rng.integers(2**63, size=len(splits)), strict=True))
+        self._training = data.training(workers)
+        metric = Metric(None if data.classes is None else _calibrate, scorer, as_estimator)
+        threads = workers if data.in_memory else None
+        self.search = Search(splits, self._prepare, self._fit, metric, threads, deadline=deadline)
+
+    def grids(self, losses: Any, noises: Any, alphas: Any) -> list[ParameterGrid]:
+        """From the arguments of `MCFClassifierCV`. Those without noise come last."""
+        grids = []
+        for grid in parameter_grids(losses, noises, alphas, self._test, self._training.columns):
+            # Building a configuration also reports any mistake before the fitting starts.
+            loss = self._config(self._training, grid.candidate(grid.levels[0], grid.alphas[0])).loss
+            grids.append(replace(grid, multi_class=loss.multi_class))
+            # Under heavy test noise, neither form reliably beats the other.
+            either_form = loss.form.multinomial and self._options.multi_class == "auto"
+            if self._test and grid.levels[0] and either_form:
+                grids.append(replace(grid, multi_class="ovr"))
+        return grids
+
+    def best_of(self, grids: Sequence[ParameterGrid], verbose: bool | None = None) -> MatrixResult:
+        """Walk each grid while there is time. Only the winner keeps its out-of-fold scores."""
+        search, exhaustive = self.search, self._exhaustive
+        total = sum(
+            len(g.levels) * len(g.alphas) if exhaustive else len(g.levels) + STEPS_PER_GRID
+            for g in grids
+        )
+        best = None
+        with progress_bar("Tuning", total, None if verbose is None else bool(verbose)) as advance:
+            search.on_candidate = partial(advance, 1)
+            for grid in grids:
+                if best is not None and search.out_of_time:
+                    break
+                rival = walk_grid(search, grid.candidate, grid.levels, grid.alphas, exhaustive)
+                if best is None or rival.beats(best):
+                    best, rival = rival, best or rival
+                if rival is not best:
+                    rival.release()
+            advance(max(0, total - len(search.results)))
+        assert best is not None
+        if search.metric.scorer and np.isnan(best.score):
+            raise ValueError(
+                f"scoring={search.metric.scorer.scoring!r} is NaN on every fold; use another, or "
+                "fewer folds."
+            )
+        return best
+
+    def refit(self, best: MatrixResult, calibrated: bool = True) -> Model:
+        """The winner on all the rows, with the link that its out-of-fold scores call for."""
+        variant = self._choose_missing_rule(best)
+        self.search.release_folds()
+        config = self._config(self._training, best.candidate)
+        model = train(self._training, config, best.models[0].fit)
+        model = self._with_rule(model, variant)
+        calibration = best.calibration if calibrated else None
+        return model if calibration is None else replace(model, link=calibration.link)
+
+    def _choose_missing_rule(self, best: MatrixResult) -> int:
+        """Which variant of the rule for NaN does best. The result's scores become that one's."""
+        folds = [self.search.fold(k) for k in range(len(best.models))]
+        values = [
+            f.held_out.X if isinstance(f.held_out.X, np.ndarray) else f.held_out.X.data
+            for f in folds
+        ]
+        if not best.models[0].missing_rule.redundancy or not any(np.isnan(v).any() for v in values):
+            return 0
+        rivals, losses = [], []
+        for k in range(2 + (self._data.classes is not None)):
+            pairs = zip(folds, best.models, strict=True)
+            rivals.append(
+                replace(best, parts=[f.scored_by(self._with_rule(m, k)) for f, m in pairs])
+            )
+            held_out = rivals[-1].out_of_fold
+            losses.append(held_out.weight @ row_losses(held_out, rivals[-1].calibration))
+        best.parts = rivals[variant := int(np.argmin(losses))].parts
+        return variant
+
+    def _with_rule(self, model: Model, variant: int) -> Model:
+        rules = variants(model.missing_rule, self._data.classes is not None)
+        return replace(model, missing_rule=rules[variant])
+
+    def _prepare(self, split: Split) -> MatrixFold:
+        rows, held_out = self._data.fetch(split.test)
+        if self._test is not None:
+            rng = np.random.default_rng(self._seeds[split])
+            copied, held_out = corrupt_held_out(held_out, self._test, rng)
+            rows = rows[copied]
+        return MatrixFold(self._data.take(split.train).training(self._workers), rows, held_out)
+
+    def _fit(
+        self, fold: MatrixFold, candidate: Candidate, start: Model | None
+    ) -> tuple[Model, OutOfFold]:
+        config = self._config(fold.training, candidate)
+        if not self._exhaustive:
+            max_iter = min(config.max_iter, FOLD_MAX_ITER)
+            config = replace(config, tol=FOLD_TOL_FACTOR * config.tol, max_iter=max_iter)
+        model = train(fold.training, config, None if start is None else start.fit)
+        return model, fold.scored_by(model)
+
+    def _config(self, training: TrainingSet, candidate: Candidate) -> FitConfig:
+        c = candidate
+        return self._options.config(
+            training, c.loss, c.noise, c.noise_level, c.alpha, c.multi_class
+        )
+
+
+def _calibrate(held_out: OutOfFold, model: Model) -> Calibration:
+    return calibrate(held_out, unadjusted_link(model.config.loss))
