@@ -25,7 +25,9 @@ def test_sparse_stays_sparse_where_zeros_stay_zeros(name):
     X, _ = words(n_rows=20, n_features=50)
     before = X.copy()
     result = corrupt(X, name, 0.5, random_state=0)
-    assert sparse.issparse(result) == (name in ("blankout", "deletion", "poisson", "thinning"))
+    assert sparse.issparse(result) == (
+        name in ("blankout", "deletion", "poisson", "subsampling", "thinning")
+    )
     assert (before != X).nnz == 0
     assert (corrupt(X, name, 0) != before).nnz == 0
 

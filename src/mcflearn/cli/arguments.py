@@ -115,7 +115,8 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add(
         "--noise",
         default="auto",
-        help="blankout, centered_blankout, deletion, gaussian, laplace, poisson or thinning",
+        help="blankout, centered_blankout, deletion, gaussian, laplace, poisson, subsampling "
+        "or thinning",
     )
     add(
         "--noise-level",

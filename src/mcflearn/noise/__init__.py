@@ -6,6 +6,7 @@ from mcflearn.noise._deletion import Deletion
 from mcflearn.noise._gaussian import Gaussian
 from mcflearn.noise._laplace import Laplace
 from mcflearn.noise._poisson import Poisson
+from mcflearn.noise._subsampling import Subsampling
 from mcflearn.noise._thinning import Thinning
 
 NOISES: dict[str, type[Noise]] = {
@@ -15,6 +16,7 @@ NOISES: dict[str, type[Noise]] = {
     "gaussian": Gaussian,
     "laplace": Laplace,
     "poisson": Poisson,
+    "subsampling": Subsampling,
     "thinning": Thinning,
 }
 
@@ -27,5 +29,6 @@ __all__ = [
     "Laplace",
     "Noise",
     "Poisson",
+    "Subsampling",
     "Thinning",
 ]

@@ -2,13 +2,13 @@ import numpy as np
 
 from mcflearn._types import Array
 from mcflearn.noise._base import DroppingNoise, Level
+from mcflearn.noise._subsampling import Subsampling
 
 
 class Thinning(DroppingNoise):
-    """Each of the ``x`` occurrences is dropped with probability q, and the rest scaled up.
+    """Subsampling, with the occurrences that remain scaled up by ``1 / (1 - q)``.
 
-    The formulas carry over to fractions, but no such distribution exists for them: ``sample``
-    keeps or drops a fractional part as one piece.
+    It regularises a model for counts at the training rows' own depth.
     """
 
     non_negative = True
@@ -23,6 +23,4 @@ class Thinning(DroppingNoise):
         return x * value, x / keep * slope, x / keep**2 * curvature
 
     def sample(self, x: Array, level: Level, rng: np.random.Generator) -> Array:
-        fraction, whole = np.modf(x)
-        kept = rng.binomial(whole.astype(np.int64), 1 - level)
-        return (kept + fraction * (rng.random(x.shape) >= level)) / (1 - level)
+        return Subsampling().sample(x, level, rng) / (1 - level)

@@ -1,0 +1,1 @@
+"""A density of the training rows, and averages over what absent values could have been."""
