@@ -18,7 +18,9 @@ import polars
 
 with atheris.instrument_imports(include=["mcflearn"]):
     from mcflearn._io.files import InputError, ReadOptions, open_source
-    from mcflearn.tables._columns import find_leaks, find_roles, fit_encoding, read_target
+    from mcflearn.tables._blocks.categories import CategoryBlock
+    from mcflearn.tables._blocks.numbers import NumberBlock
+    from mcflearn.tables._columns import find_leaks, find_roles, read_target
 
 SUFFIXES = ["", ".csv", ".tsv", ".jsonl", ".svm", ".xlsx", ".parquet"]
 OPTIONS = [
@@ -59,8 +61,8 @@ def try_input(data: bytes, folder: Path) -> None:
         table = source.read()
         assert len(table) == sum(map(len, source.batches(2))) == source.layouts[0].rows
         assert all(len(cells) == len(table) for cells in table.columns.values())
-        encoded = fit_encoding(table, find_roles(table)).transform(table)
-        assert encoded.matrix.shape[0] == len(table)
+        for block in (NumberBlock, CategoryBlock):
+            assert block.fit(table, find_roles(table)).encode(table).matrix.shape[0] == len(table)
         target = read_target(table)
         table = table.take(target.rows)
         find_leaks(table, find_roles(table, target.name), target.values, target.task)

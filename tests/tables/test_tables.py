@@ -13,8 +13,8 @@ from mcflearn import MCFClassifier, TableClassifier, TableRegressor
 from mcflearn._io.files import as_table
 from mcflearn._io.models import predictor_of
 from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_interval
-from mcflearn.linear_model._features import Features
-from mcflearn.tables._blocks import numbers_named
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.tables._blocks.numbers import NumberBlock
 from mcflearn.tables._stacking import folded
 from mcflearn.text import TextClassifier
 from tests.io.models.kinds import QUICK
@@ -76,7 +76,7 @@ def test_a_folded_stack_scores_as_its_two_stages_do():
     text = TextClassifier(n_jobs=1).fit(frame["text"], y)
     stage = np.c_[frame["x"], text.decision_function(frame["text"]) / 3]
     outer = MCFClassifier().fit(stage, y)
-    own = replace(predictor_of(outer), features=Features((numbers_named(["x"]),)))
+    own = replace(predictor_of(outer), features=FeatureMap((NumberBlock.plain(["x"]),)))
     counts = sparse.csr_matrix(text.vocabulary_.transform(frame["text"]))
     scores = folded(own, predictor_of(text), counts, 3).predict(as_table(frame)).scores
     np.testing.assert_allclose(scores[:, 0], outer.decision_function(stage), atol=1e-4)

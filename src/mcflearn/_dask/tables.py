@@ -26,7 +26,7 @@ from mcflearn._dask.shelf import memory_limit
 from mcflearn._io.files import InputError, ReadOptions, Source, Table
 from mcflearn._io.files.errors import counted, shown
 from mcflearn._types import Array, Matrix
-from mcflearn.linear_model._features import Features
+from mcflearn.linear_model._features import FeatureMap
 from mcflearn.tables._columns import read_target
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._held_out import TAIL_ROWS, searched_error
@@ -73,8 +73,6 @@ def fit_survey(model: Any, survey: Survey, unlabelled: Table | None) -> Any:
     )
     model.roles_ = dict(examples.roles.columns)
     model.best_params_, model.cv_results_ = learned.params, learned.cv_results
-    if classes:
-        model.classes_ = model.predictor_.classes
     return model
 
 
@@ -102,7 +100,7 @@ class _Reader:
     """Turns the labelled rows of a file into features and targets."""
 
     options: ReadOptions
-    features: Features
+    features: FeatureMap
     target: str
     class_numbers: dict[str, int]
     decimal: str
@@ -135,7 +133,7 @@ class _Reader:
 
 def _encode(survey: Survey, design: Design, runner: Runner) -> list[tuple[Any, int]]:
     """Every row's features before the design's steps, as stored pieces with their lengths."""
-    features, examples = Features(design.features.blocks), survey.examples
+    features, examples = FeatureMap(design.features.blocks), survey.examples
     example = features.join(design.parts)
     bytes_per_row = 8 + matrix_bytes(example) / example.shape[0]
     batch_rows = math.ceil(BATCH_BYTES / max(bytes_per_row, row_bytes(examples.table).mean()))
@@ -206,7 +204,7 @@ def _facts(piece: Parcel) -> tuple[int, list[str]]:
 def _arrays(pieces: list[tuple[Any, int]], design: Design) -> tuple[Any, Any]:
     example, lengths = design.matrix(slice(1)), tuple(count for _, count in pieces)
     steps, X, y = (
-        Parcel(Features((), design.features.steps)),
+        Parcel(FeatureMap((), design.features.steps)),
         f"X-{uuid4().hex}",
         f"y-{uuid4().hex}",
     )

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcflearn._types import Array
+from mcflearn._utils.schema import Part, Schema, integer, optional
 
 _Z = 1.959964
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class HeldOut(Part):
     """How a way of training did on rows that it had not seen.
 
     Attributes
@@ -33,6 +34,16 @@ class HeldOut:
     nested: bool
     without_noise: float | None
     baseline: float
+
+    schema = Schema(
+        error=float,
+        low=float,
+        high=float,
+        rows=integer,
+        nested=bool,
+        without_noise=optional(float),
+        baseline=float,
+    )
 
 
 def share_interval(share: float, n_rows: float) -> tuple[float, float]:

@@ -67,6 +67,11 @@ def floats(ndim: int) -> FieldType:
     )
 
 
+def sparse_floats(value: object) -> bool:
+    """A CSC matrix of finite values. The decoder has checked its indices."""
+    return getattr(value, "format", None) == "csc" and conforms(value.data, floats(1))  # type: ignore[attr-defined]
+
+
 def positions(value: object) -> bool:
     """A strictly rising array of integers, none negative. See `all_below` for the other end."""
     return (

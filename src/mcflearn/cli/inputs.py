@@ -32,9 +32,7 @@ def open_model(arguments: Namespace) -> Predictor:
     if arguments.text is not None:
         if predictor.features.only_text is None:
             raise InputError("--text is for a model that reads one text column and nothing else.")
-        text: Any = predictor.features.blocks[0]
-        block = replace(text, columns=(arguments.text,))
-        predictor = replace(predictor, features=replace(predictor.features, blocks=(block,)))
+        predictor = replace(predictor, features=predictor.features.with_text_column(arguments.text))
     return replace(
         predictor,
         target=arguments.target or predictor.target,
@@ -56,7 +54,7 @@ def source_for(predictor: Predictor, arguments: Namespace, labelled: bool) -> So
 
 def batches_for(predictor: Predictor, source: Source) -> Iterator[Table]:
     features = predictor.features
-    width = max(len(predictor.coef), predictor.coef.shape[1] - features.n_inputs)
+    width = max(predictor.n_outputs, predictor.coef.shape[1] - features.n_inputs)
     for table in source.batches(max(1, min(BATCH_ROWS, BATCH_SCORES // width))):
         if features.only_text and not table.optional_columns:
             table.require(features.only_text, _NO_TEXT)

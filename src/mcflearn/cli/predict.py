@@ -21,7 +21,7 @@ DECIMALS = 8
 
 def run(arguments: Namespace) -> None:
     predictor = open_model(arguments)
-    if arguments.top and predictor.classes is None:
+    if arguments.top and predictor.kind == "number":
         raise InputError("--top is for classes, but this model predicts a number.")
     source = source_for(predictor, arguments, labelled=False)
     path = None if arguments.output == "-" else arguments.output
@@ -57,8 +57,8 @@ def _id_columns(table: Table, predictor: Predictor, given: list[str] | None) -> 
 
 
 def _result_names(predictor: Predictor, top: int | None) -> list[str]:
-    if predictor.classes is None:
-        n_outputs = len(predictor.coef)
+    if predictor.kind == "number":
+        n_outputs = predictor.n_outputs
         names = (
             [f"prediction_{k + 1}" for k in range(n_outputs)] if n_outputs > 1 else ["prediction"]
         )
@@ -71,14 +71,14 @@ def _result_names(predictor: Predictor, top: int | None) -> list[str]:
 
 
 def _results(predictor: Predictor, scores: Array, top: int | None) -> list[Column]:
-    if predictor.classes is None:
-        return list(scores.T)
+    if predictor.kind == "number":
+        return list(predictor.choose(scores).T)
     labels = np.array(predictor.labels, dtype=object)
     chances = predictor.probabilities(scores).round(DECIMALS)
+    if top is None:
+        return [labels[predictor.choose(scores)].tolist(), *chances.T]
     # Ranked by score, since probabilities can tie at 0 or 1.
     against = np.c_[scores, -scores] if scores.shape[1] == 1 else -scores
-    if top is None:
-        return [labels[against.argmin(axis=1)].tolist(), *chances.T]
     rows = np.arange(len(scores))
     ranks = against.argsort(axis=1, kind="stable").T[:top]
     return [part for best in ranks for part in (labels[best].tolist(), chances[rows, best])]

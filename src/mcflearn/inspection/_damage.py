@@ -11,8 +11,8 @@ from mcflearn._core.linalg.column_stats import sum_columns
 from mcflearn._core.linalg.matrices import row_tiles, split_matrix
 from mcflearn._types import Matrix
 from mcflearn._utils.validation import check_matrix
-from mcflearn.inspection._lost_input import drop_words
 from mcflearn.noise._corrupt import corrupt, draw
+from mcflearn.noise._damage import drop_words
 
 # Noise that fills zeros makes sparse rows dense, so they are corrupted this many values at a time.
 BATCH_VALUES = 1 << 22

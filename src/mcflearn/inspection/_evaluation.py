@@ -10,9 +10,8 @@ from mcflearn._io.files import InputError, Table, concatenate
 from mcflearn._io.files.errors import counted, listed
 from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_interval
 from mcflearn._types import Array
-from mcflearn.inspection._lost_input import damaged_scores
 from mcflearn.linear_model._predictor import Predictor
-from mcflearn.linear_model._scoring import best_classes
+from mcflearn.noise._damage import Damage
 from mcflearn.tables._columns import read_target
 
 N_MISTAKES = 20
@@ -33,9 +32,9 @@ class Evaluation:
     """Keeps a few numbers for each row, the worst mistakes and, if asked, a sample of rows."""
 
     def __init__(self, predictor: Predictor, keep_sample: bool = False) -> None:
-        if predictor.classes is None and len(predictor.coef) > 1:
+        if predictor.kind == "number" and predictor.n_outputs > 1:
             raise InputError("This model predicts several numbers. Evaluate it from Python.")
-        self.predictor, self.is_class = predictor, predictor.classes is not None
+        self.predictor, self.is_class = predictor, predictor.kind == "classes"
         # The model's classes, then any others that the rows bring.
         self.places = {label: place for place, label in enumerate(predictor.labels)}
         self.mistakes: list[Mistake] = []
@@ -123,11 +122,13 @@ class Evaluation:
         """The error at each of `LOST_SHARES`, and the number of rows that it was measured on."""
         assert self._sample is not None
         table, truth, _ = self._sample
-        scores = damaged_scores(self.predictor, table, LOST_SHARES, np.random.default_rng(0))
+        damages = [Damage(share, 0, self.predictor.lost_as_zero) for share in LOST_SHARES]
+        scores = self.predictor.damaged_scores(table, damages)
         return [self._error(truth, self._guess(each)) for each in scores], len(table)
 
     def _guess(self, scores: Array) -> Array:
-        return best_classes(scores) if self.is_class else scores[:, 0]
+        chosen = self.predictor.choose(scores)
+        return chosen if self.is_class else chosen[:, 0]
 
     def _error(self, truth: Array, guess: Array) -> float:
         return float(np.mean(truth != guess)) if self.is_class else root_mean_square(guess - truth)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 
@@ -10,15 +11,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
 from mcflearn._core.fitting.data import Data, RowSource
 from mcflearn._core.solvers.newton import Status
-from mcflearn._types import Array
+from mcflearn._types import Array, Rows
 from mcflearn._utils.validation import check_matrix, is_dask
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.linear_model._fitted import PredictorEstimator, PredictorField, PredictsClasses
 from mcflearn.linear_model._model import Model
 from mcflearn.linear_model._options import FitOptions
-from mcflearn.linear_model._scoring import best_classes, linear_scores
+from mcflearn.linear_model._predictor import Predictor
 
 ADVICE = {
     Status.OUT_OF_ITERATIONS: "did not reach tol={tol:g} in max_iter={max_iter} Newton steps. "
@@ -54,14 +57,13 @@ def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], An
     return either
 
 
-class LinearModel(BaseEstimator):
-    def __sklearn_tags__(self) -> Any:
+class LinearModel(PredictorEstimator):
+    missing_rule_ = PredictorField("missing")
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
 
     def _data(self, X: Any, y: Any, sample_weight: Any) -> RowSource:
         if is_dask(X):
@@ -82,9 +84,16 @@ class LinearModel(BaseEstimator):
         )
 
     def _adopt(self, model: Model, data: RowSource) -> None:
-        self.coef_, self.intercept_ = model.fit.weights.T, model.fit.intercept
+        self.predictor_ = Predictor(
+            FeatureMap(),
+            model.fit.weights.T,
+            model.fit.intercept,
+            model.missing_rule,
+            data.classes,
+            model.link,
+            kind="number" if data.classes is None else "classes",
+        )
         self.noise_, self.noise_level_ = model.config.noise.noise, model.config.noise.level
-        self.missing_rule_ = model.missing_rule
         self.n_iter_ = model.fit.n_steps
         self.__dict__.pop("traffic_", None)
         if data.traffic:
@@ -95,11 +104,9 @@ class LinearModel(BaseEstimator):
             advice = ADVICE[model.fit.status].format(tol=self.tol, max_iter=self.max_iter)
             warnings.warn(f"{type(self).__name__} {advice}", ConvergenceWarning, stacklevel=3)
 
-    def _scores(self, X: Any) -> Array:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        X = check_matrix(self, X, reset=False)
-        scores = linear_scores(X, np.atleast_2d(self.coef_), self.intercept_, self.missing_rule_)
+    def _scores(self, X: Rows) -> Array:
+        predictor = self._predictor()
+        scores = predictor.scores(X := check_matrix(self, X, reset=False))
         if not np.isfinite(scores).all():
             largest = np.nanmax(np.abs(X.data if sparse.issparse(X) else X))
             found = "infinity" if np.isinf(largest) else f"a value of size {largest:.3g}"
@@ -107,30 +114,14 @@ class LinearModel(BaseEstimator):
         return scores
 
 
-class LinearClassifier(ClassifierMixin, LinearModel):
-    @lazy_on_dask
-    def decision_function(self, X: Any) -> Array:
-        """Scores: one for each row with two classes, otherwise one for each row and class."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+class LinearClassifier(ClassifierMixin, PredictsClasses, LinearModel):
+    coef_ = PredictorField("coef")
+    intercept_ = PredictorField("intercept")
 
-    @lazy_on_dask
-    def predict(self, X: Any) -> Array:
-        """The class with the highest score."""
-        best = best_classes(self._scores(X))
-        return self.classes_[best]
-
-    @lazy_on_dask
-    def predict_proba(self, X: Any) -> Array:
-        """Probabilities, in the order of ``classes_``."""
-        scores = self._scores(X)
-        return self.link_.probabilities(scores)
-
-    @lazy_on_dask
-    def predict_log_proba(self, X: Any) -> Array:
-        """Logarithms of the probabilities, accurate where those round to 0."""
-        scores = self._scores(X)
-        return self.link_.log_probabilities(scores)
+    decision_function = lazy_on_dask(PredictsClasses.decision_function)
+    predict = lazy_on_dask(PredictsClasses.predict)
+    predict_proba = lazy_on_dask(PredictsClasses.predict_proba)
+    predict_log_proba = lazy_on_dask(PredictsClasses.predict_log_proba)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows that are classified correctly."""
@@ -148,19 +139,45 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def _adopt(self, model: Model, data: RowSource) -> None:
         super()._adopt(model, data)
-        assert data.classes is not None
-        assert model.link is not None
-        self.classes_, self.link_ = data.classes, model.link
         self.approximation_ = model.config.loss.approximation
         self.multi_class_ = model.config.loss.multi_class
 
 
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+    @property
+    def coef_(self) -> Array:
+        coef = self._predictor().coef
+        return coef[0] if self.target_ndim_ == 1 else coef
+
+    @coef_.setter
+    def coef_(self, coef: Array) -> None:
+        self.predictor_ = replace(self._predictor(), coef=np.atleast_2d(coef))
+
+    @property
+    def intercept_(self) -> Array:
+        intercept = self._predictor().intercept
+        return intercept[0] if self.target_ndim_ == 1 else intercept
+
+    @intercept_.setter
+    def intercept_(self, intercept: Array) -> None:
+        self.predictor_ = replace(self._predictor(), intercept=np.atleast_1d(intercept))
+
     @lazy_on_dask
-    def predict(self, X: Any) -> Array:
-        """Predictions, shaped like the ``y`` that was fitted."""
-        scores = self._scores(X)
-        return scores[:, 0] if self.coef_.ndim == 1 else scores
+    def predict(self, X: Rows) -> Array:
+        """Predict each row's numbers.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, dataframe or Dask array of shape (n_rows, n_features)
+            NaN marks an absent value.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            Shaped like the ``y`` that was fitted.
+        """
+        numbers = self._predictor().choose(self._scores(X))
+        return numbers[:, 0] if self.target_ndim_ == 1 else numbers
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
@@ -176,5 +193,4 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
 
     def _adopt(self, model: Model, data: RowSource) -> None:
         super()._adopt(model, data)
-        if data.one_target:
-            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+        self.target_ndim_ = 1 if data.one_target else 2

@@ -6,20 +6,35 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._types import Array, Matrix
-from mcflearn.linear_model._scoring import MissingRule, fill_missing, linear_scores
+from mcflearn._utils.onnx_graph import Graph
+from mcflearn._utils.schema import Part, Schema, all_below, floats, positions, require, tuple_of
+from mcflearn.linear_model._scoring import MissingModel, fill_missing, linear_scores
+from mcflearn.linear_model._steps import Step
 
 # Sparse output is put together from about this many dense values at a time.
 BATCH_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
-class Layer:
+class Layer(Part):
     """``tanh(x[inputs] @ weights + intercept)``, with NaN scored as a linear model scores it."""
 
     inputs: Array  # the columns that were not all zero in training
     weights: Array  # (len(inputs), n_outputs); float32 for wide sparse input
     intercept: Array
-    missing_rule: MissingRule
+    missing_rule: MissingModel
+
+    schema = Schema(
+        inputs=positions, weights=floats(2), intercept=floats(1), missing_rule=MissingModel
+    )
+
+    def check(self) -> None:
+        require(self.weights.shape == (len(self.inputs), len(self.intercept)), "denoiser")
+        require(self.missing_rule.n_features == len(self.inputs), "denoiser")
+
+    def onnx(self, graph: Graph, x: str) -> str:
+        x = graph("Gather", x, self.inputs, axis=1)
+        return graph("Tanh", self.missing_rule.onnx(graph, x, self.weights.T, self.intercept))
 
     def apply(self, X: Matrix) -> Array:
         X = X if len(self.inputs) == X.shape[1] else X[:, self.inputs]
@@ -36,13 +51,37 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class DenoiserStack:
+class DenoiserStack(Step):
     """The input beside each layer's output, which is also the next layer's input."""
 
     means: Array  # (n_features,) what NaN becomes in the copy of the input
     reconstructed: Array  # the input columns that every layer's outputs stand for
     layers: tuple[Layer, ...]
     scales: Array  # (n_layers,) gives each layer's block the input's total variance
+
+    schema = Schema(
+        means=floats(1), reconstructed=positions, layers=tuple_of(Layer), scales=floats(1)
+    )
+
+    def check(self) -> None:
+        width, n_outputs = len(self.means), len(self.reconstructed)
+        require(n_outputs and all_below(self.reconstructed, width), "denoiser")
+        require(len(self.layers) == len(self.scales) > 0, "denoiser")
+        for layer in self.layers:
+            require(all_below(layer.inputs, width), "denoiser")
+            require(len(layer.intercept) == n_outputs, "denoiser")
+            width = n_outputs
+
+    def width_after(self, width: int) -> int:
+        require(width == len(self.means), "denoiser")
+        return self.n_features_out
+
+    def onnx(self, graph: Graph, x: str) -> str:
+        parts = [graph("Where", graph("IsNaN", x), self.means, x)]
+        for layer, scale in zip(self.layers, self.scales, strict=True):
+            x = layer.onnx(graph, x)
+            parts.append(graph("Mul", x, scale))
+        return graph("Concat", *parts, axis=1)
 
     @property
     def n_features_out(self) -> int:

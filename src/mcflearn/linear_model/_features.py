@@ -1,71 +1,85 @@
-"""Blocks side by side, and the steps that reshape their matrix before it is scored."""
+"""From a table to the matrix that the weights apply to."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
 
 import numpy as np
 
 from mcflearn._io.files import Table
 from mcflearn._types import Array, Matrix
-from mcflearn.linear_model._scoring import with_values
-from mcflearn.tables._blocks import Block, TextBlock
-from mcflearn.tables._columns import Encoded
+from mcflearn._utils.onnx_graph import Graph
+from mcflearn._utils.schema import Part, Schema, require, tuple_of
+from mcflearn.linear_model._blocks import Block, Encoded
+from mcflearn.linear_model._steps import Step
 
 
 @dataclass(frozen=True, eq=False)
-class Rescale:
-    factors: Array
+class FeatureMap(Part):
+    """Blocks side by side, then steps. A model that is only given matrices has no blocks.
 
-    def transform(self, X: Matrix) -> Matrix:
-        if isinstance(X, np.ndarray):
-            return X * self.factors
-        return with_values(X, X.data * self.factors[X.indices])
+    ``order`` lists the training table's columns for ONNX, those that no block reads included.
+    """
 
+    blocks: tuple[Block, ...] = ()
+    steps: tuple[Step, ...] = ()
+    order: tuple[str, ...] = ()
 
-@dataclass(frozen=True, eq=False)
-class TfIdf:
-    """Counts to ``log(1 + count) * idf``, in rows of unit length. Any number is a valid count."""
+    schema = Schema(blocks=tuple_of(Block), steps=tuple_of(Step), order=tuple_of(str))
 
-    idf: Array
-
-    def transform(self, X: Matrix) -> Matrix:
-        values = np.sign(X.data) * np.log1p(np.abs(X.data)) * self.idf[X.indices]
-        lengths = np.sqrt(with_values(X, np.nan_to_num(values) ** 2) @ np.ones(X.shape[1]))
-        return with_values(X, values / np.where(lengths > 0, lengths, 1).repeat(np.diff(X.indptr)))
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    """Each of ``steps`` has ``transform``. A denoiser among them appends features."""
-
-    blocks: tuple[Block, ...]
-    steps: tuple[Any, ...] = ()
+    def check(self) -> None:
+        require(all(block.n_features for block in self.blocks), "features")
+        require(self.n_features or not (self.blocks or self.steps), "features")
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(name for block in self.blocks for name in block.columns)
+        return tuple(dict.fromkeys(name for block in self.blocks for name in block.columns))
 
     @property
     def n_inputs(self) -> int:
+        """The number of features before the steps."""
         return sum(block.n_features for block in self.blocks)
+
+    @property
+    def n_features(self) -> int:
+        return reduce(lambda width, step: step.width_after(width), self.steps, self.n_inputs)
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        texts = (name for block in self.blocks if block.reads_text for name in block.columns)
+        return tuple(dict.fromkeys(texts))
 
     @property
     def only_text(self) -> str | None:
         """The column, if the model reads one text and nothing else."""
-        lone = isinstance(self.blocks[0], TextBlock) and len(self.columns) == 1
+        lone = len(self.columns) == 1 and all(block.reads_text for block in self.blocks)
         return self.columns[0] if lone else None
+
+    def with_text_column(self, name: str) -> Self:
+        """The same features from another column, for a map with `only_text`."""
+        blocks = (replace(block, columns=(name,)) for block in self.blocks)  # type: ignore[type-var]
+        return replace(self, blocks=tuple(blocks))
+
+    def spans(self) -> Iterator[tuple[Block, slice]]:
+        """Each block, with the positions of its features."""
+        start = 0
+        for block in self.blocks:
+            yield block, slice(start, start := start + block.n_features)
 
     def encode(self, table: Table) -> Encoded:
         parts = [block.encode(table) for block in self.blocks]
-        known = np.any([part.known for part in parts], axis=0)
+        known = reduce(np.logical_or, [part.known for part in parts])
         notes = tuple(note for part in parts for note in part.notes)
         return Encoded(self.join([part.matrix for part in parts]), known, notes)
 
     def join(self, matrices: Sequence[Matrix]) -> Matrix:
-        """The model's input, from a matrix for each block."""
-        X = matrices[0]
-        if len(matrices) > 1:
+        """The model's input, from a matrix for each block. It is dense if they all are."""
+        if len(matrices) == 1:
+            X = matrices[0]
+        elif all(isinstance(matrix, np.ndarray) for matrix in matrices):
+            X = np.hstack(matrices)
+        else:
             from scipy import sparse
 
             X = sparse.hstack([sparse.csr_matrix(matrix) for matrix in matrices], format="csr")
@@ -74,12 +88,20 @@ class Features:
         return X
 
     def names(self, features: Array) -> list[str]:
-        names = np.array([f"denoised {i - self.n_inputs}" for i in features], dtype=object)
-        start = 0
-        for block in self.blocks:
-            inside = (features >= start) & (features < start + block.n_features)
-            names[inside] = block.names(features[inside] - start)
-            if len(self.blocks) > 1 and isinstance(block, TextBlock):
-                names[inside] = [f"{block.columns[0]}: {name}" for name in names[inside]]
-            start += block.n_features
+        n_inputs = self.n_inputs
+        names = np.array([f"denoised {i - n_inputs}" for i in features], dtype=object)
+        for block, span in self.spans():
+            inside = (features >= span.start) & (features < span.stop)
+            names[inside] = self.prefix(block) + block.names(features[inside] - span.start)
         return names.tolist()
+
+    def prefix(self, block: Block) -> str:
+        """Beside other columns, a word is named with its own."""
+        is_ambiguous = block.reads_text and block.columns != self.columns
+        return f"{block.columns[0]}: " if is_ambiguous else ""
+
+    def onnx(self, graph: Graph) -> str:
+        x = graph("Concat", *[block.onnx(graph) for block in self.blocks], axis=1)
+        for step in self.steps:
+            x = step.onnx(graph, x)
+        return x

@@ -14,8 +14,9 @@ from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.rows import Rows
 from mcflearn._selection.calibration import calibrate, unadjusted_link
 from mcflearn._types import Array
+from mcflearn._utils.link import Link
 from mcflearn.linear_model._missing import learn_missing_rule
-from mcflearn.linear_model._scoring import Link, MissingRule
+from mcflearn.linear_model._scoring import MissingRule
 
 # The score of a class that had no weight in training.
 NEVER = -1e6

@@ -1,39 +1,111 @@
-"""A whole model as the commands see it."""
+"""A fitted model. Every estimator, every command and the report predict through it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
 
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.table import cell_text
-from mcflearn._types import Array, Matrix
-from mcflearn.linear_model._features import Features
-from mcflearn.linear_model._scoring import Link, MissingRule, best_classes, linear_scores
+from mcflearn._selection.decisions import DecisionRule
+from mcflearn._types import Array, Matrix, TargetKind
+from mcflearn._utils.link import Link
+from mcflearn._utils.onnx_graph import Graph
+from mcflearn._utils.schema import (
+    Part,
+    Schema,
+    either,
+    floats,
+    one_of,
+    optional,
+    require,
+    sparse_floats,
+    tuple_of,
+)
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.linear_model._scoring import MissingModel, as_dense, linear_scores
+
+if TYPE_CHECKING:
+    from mcflearn.noise._damage import Damage
 
 
-@dataclass(frozen=True, eq=False)
-class Predictions:
+class Predictions(NamedTuple):
     scores: Array  # (n_rows, n_outputs)
     known: Array  # whether the row has any feature that the model knows
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
-    """Features and weights. ``classes`` and ``link`` are None for regression.
+class Predictor(Part):
+    """Features, weights, a link and a decision rule.
 
-    ``lost_as_zero`` says that the model expects a lost number to read 0, and not to be empty.
+    Attributes
+    ----------
+    features : FeatureMap
+    coef : ndarray or CSC matrix of shape (n_outputs, n_features)
+        Two classes share one output. A pruned model's weights are sparse.
+    intercept : ndarray of shape (n_outputs,)
+    missing : MissingModel or None
+        How a row with NaN is scored. None where NaN cannot arise.
+    classes : ndarray or None
+        The classes or tags. None for numbers.
+    link : Link or None
+        How scores become probabilities. None for numbers.
+    kind : {"classes", "number", "tags"}
+    rule : DecisionRule
+    target : str
+        The column that holds the truth, where a table has it.
+    ids : tuple of str
+        The columns that name the rows.
+    lost_as_zero : bool
+        Whether the model expects a lost number to read 0, and not to be empty.
     """
 
-    features: Features
-    coef: Array  # (n_outputs, n_features)
+    features: FeatureMap
+    coef: Matrix
     intercept: Array
-    missing: MissingRule | None  # None where NaN cannot arise
+    missing: MissingModel | None
     classes: Array | None = None
     link: Link | None = None
+    kind: TargetKind = "number"
+    rule: DecisionRule = field(default_factory=DecisionRule)
     target: str = "label"
     ids: tuple[str, ...] = ()
     lost_as_zero: bool = False
+
+    schema = Schema(
+        features=FeatureMap,
+        coef=either(floats(2), sparse_floats),
+        intercept=floats(1),
+        missing=optional(MissingModel),
+        classes=optional(np.ndarray),
+        link=optional(Link),
+        kind=one_of(*get_args(TargetKind)),
+        rule=DecisionRule,
+        target=str,
+        ids=tuple_of(str),
+        lost_as_zero=bool,
+    )
+
+    def __post_init__(self) -> None:
+        require((self.kind == "number") == (self.classes is None), "kind of target")
+
+    def check(self) -> None:
+        n_outputs, width = self.coef.shape
+        require(n_outputs and width and len(self.intercept) == n_outputs, "size")
+        require(not self.features.blocks or self.features.n_features == width, "weights")
+        require(self.missing is None or self.missing.n_features == width, "rule for NaN")
+        require((self.link is None) == (self.classes is None), "link")
+        if self.link is not None and self.classes is not None:
+            n_classes = 2 if self.kind == "classes" and n_outputs == 1 else n_outputs
+            require(self.classes.shape == (n_classes,), "classes")
+            require((self.link.kind == "sigmoid") == (n_classes > n_outputs), "link")
+        self.rule.check_outputs(n_outputs)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.intercept)
 
     @property
     def labels(self) -> list[str]:
@@ -43,11 +115,12 @@ class Predictor:
         if not len(table):
             for name in self.features.columns:
                 table.cells(name)
-            return Predictions(np.zeros((0, len(self.coef))), np.zeros(0, bool), ())
+            return Predictions(np.zeros((0, self.n_outputs)), np.zeros(0, bool), ())
         encoded = self.features.encode(self.inputs_of(table))
         scores = self.scores(encoded.matrix)
-        if not (finite := np.isfinite(scores).all(axis=1)).all():
-            raise InputError(f"{table.where(int(finite.argmin()))}: a value is too large to score.")
+        if not np.isfinite(scores).all():
+            row = int(np.isfinite(scores).all(axis=1).argmin())
+            raise InputError(f"{table.where(row)}: a value is too large to score.")
         return Predictions(scores, encoded.known, encoded.notes)
 
     def inputs_of(self, table: Table) -> Table:
@@ -55,14 +128,48 @@ class Predictor:
         return table if self.features.columns else table.without([self.target, *self.ids, "id"])
 
     def scores(self, X: Matrix) -> Array:
-        if self.missing is None:
-            return X @ self.coef.T + self.intercept
-        return linear_scores(X, self.coef, self.intercept, self.missing)
+        """The (n_rows, n_outputs) scores of a matrix of features, which may hold NaN."""
+        return linear_scores(X, self.coef, self.intercept, self.missing, self.link)
+
+    def damaged_scores(self, table: Table, damages: Iterable["Damage"]) -> Iterator[Array]:
+        """The scores of the rows, after each damage in turn."""
+        table = self.inputs_of(table)
+        whole = [(block, block.encode(table).matrix) for block in self.features.blocks]
+        for damage in damages:
+            parts = [block.corrupt(table, X, damage) if damage.share else X for block, X in whole]
+            yield self.scores(self.features.join(parts))
 
     def probabilities(self, scores: Array) -> Array:
         assert self.link is not None
         return self.link.probabilities(scores)
 
+    def log_probabilities(self, scores: Array) -> Array:
+        assert self.link is not None
+        return self.link.log_probabilities(scores)
+
+    def choose(self, scores: Array) -> Array:
+        """The decision, as positions in ``classes`` or as numbers of shape (n_rows, n_outputs)."""
+        if self.link is None:
+            return self.rule.numbers(scores)
+        return self.rule.classes(scores, self.link)
+
     def decide(self, scores: Array) -> Array:
-        """Each row's class, or its number."""
-        return scores[:, 0] if self.classes is None else self.classes[best_classes(scores)]
+        """Each row's class, or its first number."""
+        chosen = self.choose(scores)
+        return chosen[:, 0] if self.classes is None else self.classes[chosen]
+
+    def onnx(self, graph: Graph) -> None:
+        """Add the nodes of the whole model, and its outputs."""
+        x, coef = self.features.onnx(graph), as_dense(self.coef)
+        if self.missing is None:
+            scores = graph("Add", graph("MatMul", x, coef.T), self.intercept)
+        else:
+            scores = self.missing.onnx(graph, x, coef, self.intercept)
+        if (classes := self.classes) is None or self.link is None:
+            graph.output("prediction", self.rule.onnx_numbers(graph, scores), [self.n_outputs])
+            return
+        is_whole = classes.dtype.kind in "biuf" and np.abs(classes.astype(float)).max() < 2**63
+        labels = classes.astype(np.int64) if is_whole else np.array(self.labels, dtype=object)
+        chosen = self.rule.onnx_classes(graph, scores, self.link)
+        graph.output("label", graph("Gather", labels, chosen), [], labels.dtype)
+        graph.output("probabilities", self.link.onnx(graph, scores), [len(classes)])

@@ -9,21 +9,19 @@ from scipy import sparse
 from mcflearn._io.files import InputError, Table, concatenate
 from mcflearn._io.files.errors import shown
 from mcflearn._types import Matrix
+from mcflearn.image._block import ImageBlock
 from mcflearn.image._visual_words import VisualWords
+from mcflearn.linear_model._blocks import Block, CellBlock
 from mcflearn.linear_model._denoiser import MarginalizedDenoiser
-from mcflearn.linear_model._features import Features, Rescale, TfIdf
-from mcflearn.tables._blocks import (
-    Block,
-    ColumnsBlock,
-    ImageBlock,
-    MatrixBlock,
-    TextBlock,
-    texts_of,
-)
-from mcflearn.tables._columns import Encoding, Roles, fit_encoding
-from mcflearn.tables._columns.encoding import read_scalar
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.linear_model._steps import Rescale, Step, TfIdf
+from mcflearn.tables._blocks.categories import CategoryBlock
+from mcflearn.tables._blocks.matrix import MatrixBlock
+from mcflearn.tables._blocks.numbers import NumberBlock
+from mcflearn.tables._columns import Roles
 from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
+from mcflearn.text._block import TextBlock, texts_of
 from mcflearn.text._tokens import inverse_document_frequency, learn_vocabulary, tokenize
 
 # What a standardised number weighs beside a text, whose rows have unit length.
@@ -37,13 +35,18 @@ WORDS_PER_IMAGE, FEWEST_WORDS, MOST_WORDS = 0.5, 64, 2048
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    features: Features
+    features: FeatureMap
     parts: list[Matrix]  # each block's matrix, for the labelled rows and then the others
     loss: str = "logistic"
 
-    def then(self, step: Any, loss: str) -> "Design":
+    def then(self, step: Step, loss: str) -> "Design":
         features = replace(self.features, steps=(*self.features.steps, step))
         return Design(features, self.parts, loss)
+
+    def of_cells(self) -> "Design":
+        """The numbers and categories alone, which come first, without the steps."""
+        blocks = tuple(block for block in self.features.blocks if isinstance(block, CellBlock))
+        return Design(FeatureMap(blocks, order=self.features.order), self.parts[: len(blocks)])
 
     def matrix(self, rows: Any = slice(None)) -> Matrix:
         return self.features.join([part[rows] for part in self.parts])
@@ -65,18 +68,19 @@ def designs(
         *(_images(table, name, settings) for name in roles.of("image")),
         *(_text(table, name, denoised=extra is not None) for name in roles.of("text")),
     ]
-    found = []
+    found, order = [], tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
     for columns in _columns(table, roles, settings, fenced):
-        if not (made := [(block, part) for block, part in (columns, *others) if block.n_features]):
+        if not (made := [(block, part) for block, part in (*columns, *others) if block.n_features]):
             raise InputError(f"{table.name} has no feature to learn from: its rows share no value.")
-        plain = Design(Features(tuple(block for block, _ in made)), [part for _, part in made])
+        features = FeatureMap(tuple(block for block, _ in made), order=order)
+        plain = Design(features, [part for _, part in made])
         found += _weighted(plain, settings)
     return found if extra is None else [_denoised(found[0], settings)]
 
 
 def _weighted(plain: Design, settings: Settings) -> list[Design]:
     blocks, first = plain.features.blocks, plain.parts[0]
-    if len(blocks) == 1 and isinstance(blocks[0], ColumnsBlock):
+    if all(isinstance(block, CellBlock) for block in blocks):
         return [plain]
     if all(isinstance(block, TextBlock) for block in blocks):
         return [replace(plain, loss="squared_hinge")]
@@ -95,7 +99,7 @@ def _weighted(plain: Design, settings: Settings) -> list[Design]:
 def _beside_text(design: Design) -> Rescale:
     factors = []
     for block, part in zip(design.features.blocks, design.parts, strict=True):
-        factor = COLUMN_SCALE if isinstance(block, ColumnsBlock) else 1.0
+        factor = COLUMN_SCALE if isinstance(block, CellBlock) else 1.0
         if isinstance(block, ImageBlock) and part.nnz:
             factor = float(np.sqrt(part.shape[0]) / np.linalg.norm(part.data))
         factors.append(np.full(block.n_features, factor))
@@ -111,32 +115,33 @@ def _denoised(design: Design, settings: Settings) -> Design:
 
 def _columns(
     table: Table, roles: Roles, settings: Settings, fenced: bool
-) -> list[tuple[Block, Matrix]]:
+) -> list[list[tuple[Block, Matrix]]]:
     """Without outliers if there are any, and then as they stand, since a long tail may be real."""
     if settings.missing_as == "zero":  # a lost code would pass for the code 0
         plain = {name: "number" if role == "code" else role for name, role in roles.columns.items()}
         roles = Roles(plain)
-    encodings = [fit_encoding(table, roles, fenced)]
-    if encodings[0].empties_outliers:
-        encodings.append(fit_encoding(table, roles))
-    order = tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
-    blocks = [ColumnsBlock(_for_noise(each, table, settings), order) for each in encodings]
-    return [(block, block.encode(table).matrix) for block in blocks]
+    numbers = [NumberBlock.fit(table, roles, fenced)]
+    if numbers[0].empties_outliers:
+        numbers.append(NumberBlock.fit(table, roles))
+    numbers = [_for_noise(block, table, settings) for block in numbers]
+    categories = CategoryBlock.fit(table, roles)
+    indicators = categories, categories.encode(table).matrix
+    return [[(block, block.encode(table).matrix), indicators] for block in numbers]
 
 
-def _for_noise(encoding: Encoding, table: Table, settings: Settings) -> Encoding:
+def _for_noise(block: NumberBlock, table: Table, settings: Settings) -> NumberBlock:
     scalars = []
-    for scalar in encoding.scalars:
+    for scalar in block.numbers:
         if settings.zero_matters and (scalar.role != "date" or settings.counts_matter):
             size = 1.0 if settings.counts_matter else float(np.hypot(scalar.mean, scalar.scale))
             scalar = replace(scalar, mean=0.0, scale=size)
-        if settings.counts_matter and (read_scalar(table, scalar)[0].values < 0).any():
+        if settings.counts_matter and (scalar.read(table)[0].values < 0).any():
             raise InputError(
                 f"Column {shown(scalar.name)} has negative values, but {settings.noise} noise is "
                 "for counts. Use another noise, or leave the column out."
             )
         scalars.append(scalar)
-    return replace(encoding, scalars=tuple(scalars))
+    return NumberBlock(tuple(scalars))
 
 
 def _matrix(table: Table) -> list[tuple[Block, Matrix]]:

@@ -8,22 +8,23 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from mcflearn._io.files import Table, as_table
 from mcflearn._io.files.errors import InputError, shown
-from mcflearn._types import Array
+from mcflearn._types import Array, Rows
 from mcflearn._utils.parameters import check_flag, check_non_negative, store_parameters
 from mcflearn._utils.validation import check_labels, check_targets
-from mcflearn.tables._blocks import ColumnsBlock
+from mcflearn.linear_model._fitted import PredictsClasses
+from mcflearn.tables._blocks.numbers import NumberBlock
 from mcflearn.tables._examples import Examples, label_rows, read_examples
+from mcflearn.tables._fitted import PredictsTables
 from mcflearn.tables._held_out import NESTED_BELOW, estimate_error
 from mcflearn.tables._learning import Learner
 from mcflearn.tables._settings import Settings
 
 
-class _TableModel(BaseEstimator):
+class _TableModel(PredictsTables):
     _task: ClassVar[str]
 
     def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
@@ -56,33 +57,13 @@ class _TableModel(BaseEstimator):
         share = 0.5 if wanted and len(examples.y) < NESTED_BELOW else 1
         learned = learner.learn(np.arange(len(examples.y)), settings.with_time(share))
         for block in learned.predictor.features.blocks:
-            if isinstance(block, ColumnsBlock):
-                for note in block.encoding.numbers(examples.table)[1]:
+            if isinstance(block, NumberBlock):
+                for note in block.encode(examples.table).notes:
                     warnings.warn(note, stacklevel=3)
         self.held_out_ = estimate_error(learner, learned, settings) if wanted else None
         self.predictor_, self.roles_ = learned.predictor, dict(examples.roles.columns)
         self.best_params_, self.cv_results_ = learned.params, learned.cv_results
-        if self._task == "class":
-            self.classes_ = learned.predictor.classes
         return self
-
-    def predict(self, X: Any) -> Array:
-        """One prediction for each row. Columns are found by name, and others are ignored."""
-        scores = self._scores(X)
-        return self.predictor_.decide(scores)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names of the columns of ``predictor_.coef``."""
-        check_is_fitted(self)
-        features = np.arange(self.predictor_.coef.shape[1])
-        return np.array(self.predictor_.features.names(features), dtype=object)
-
-    def _scores(self, X: Any) -> Array:
-        check_is_fitted(self)
-        predictions = self.predictor_.predict(as_table(X))
-        for note in predictions.notes:
-            warnings.warn(note, stacklevel=3)
-        return predictions.scores
 
     def _examples(self, X: Any, y: Any) -> Examples:
         table = as_table(X)
@@ -134,7 +115,7 @@ def _keys(frame: Any) -> Any:
     return frame if isinstance(frame, Mapping) else frame.columns
 
 
-class TableClassifier(ClassifierMixin, _TableModel):
+class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
     """A self-tuning classifier for a table of texts, numbers, categories and empty cells.
 
     It is the model of ``mcflearn train``. A table whose only feature is one text gives exactly
@@ -162,6 +143,8 @@ class TableClassifier(ClassifierMixin, _TableModel):
     Attributes
     ----------
     classes_ : ndarray
+    n_features_in_, feature_names_in_
+        The training table's columns, without the target.
     roles_ : dict
         Each column's role.
     held_out_ : HeldOut or None
@@ -207,16 +190,6 @@ class TableClassifier(ClassifierMixin, _TableModel):
     ) -> None:
         store_parameters(locals())
 
-    def predict_proba(self, X: Any) -> Array:
-        """Probabilities, in the order of ``classes_``."""
-        scores = self._scores(X)
-        return self.predictor_.probabilities(scores)
-
-    def decision_function(self, X: Any) -> Array:
-        """Scores: one for each row with two classes, otherwise one for each row and class."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
 
 class TableRegressor(RegressorMixin, _TableModel):
     """:class:`TableClassifier` for a target that is a number.
@@ -250,3 +223,17 @@ class TableRegressor(RegressorMixin, _TableModel):
         verbose: bool | None = None,
     ) -> None:
         store_parameters(locals())
+
+    def predict(self, X: Rows) -> Array:
+        """Predict each row's number.
+
+        Parameters
+        ----------
+        X : pandas or polars dataframe, or dict of columns
+            Columns are found by name, and others are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._predictor().decide(self._scores(X))

@@ -16,8 +16,8 @@ from mcflearn._selection.metrics import HeldOut, rmse_interval, root_mean_square
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
 from mcflearn._utils.validation import class_factors
-from mcflearn.inspection._lost_input import damaged_scores
 from mcflearn.noise._corrupt import as_generator
+from mcflearn.noise._damage import Damage
 from mcflearn.tables._examples import Examples
 from mcflearn.tables._folds import split_rows, weigh_rows
 from mcflearn.tables._learning import Learned, Learner
@@ -92,10 +92,9 @@ def _nested_guesses(learner: Learner, settings: Settings, rng: np.random.Generat
                 if (y[train] != y[train[0]]).any():
                     quiet = replace(settings.with_time(1 / left), noise_level=level, verbose=False)
                     predictor = learner.learn(train, quiet).predictor
-                    damage = [settings.missing_share], np.random.default_rng(seed)
-                    row[test] = predictor.decide(
-                        next(damaged_scores(predictor, table.take(test), *damage))
-                    )
+                    damage = Damage(settings.missing_share, int(seed), predictor.lost_as_zero)
+                    [scores] = predictor.damaged_scores(table.take(test), [damage])
+                    row[test] = predictor.decide(scores)
                 left -= 1
                 advance(1)
     return guesses[[0, -1]]

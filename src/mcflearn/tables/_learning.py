@@ -8,18 +8,17 @@ from functools import partial
 import numpy as np
 
 from mcflearn._io.files import Table
-from mcflearn._io.models.predictors import predictor_of
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
-from mcflearn.linear_model._features import Features
+from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._predictor import Predictor
-from mcflearn.tables._blocks import ColumnsBlock, TextBlock, texts_of
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES, Examples
 from mcflearn.tables._folds import split_rows
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, beside, folded
 from mcflearn.tables._tuning import Learned, tune
+from mcflearn.text._block import TextBlock, texts_of
 from mcflearn.text._classifier import TextClassifier
 
 # Beside other columns, fewer texts than this get no model of their own: a fold might have none.
@@ -66,7 +65,7 @@ class Learner:
     def _cost(self, learned: Learned) -> float:
         """Discarding values has to gain a standard error, so that chance alone seldom does it."""
         blocks, error = learned.predictor.features.blocks, learned.error
-        if not any(isinstance(b, ColumnsBlock) and b.encoding.empties_outliers for b in blocks):
+        if not any(block.empties_outliers for block in blocks):
             return error
         variance = error * (1 - error) if self.examples.task == "class" else error**2 / 2
         return error + math.sqrt(max(variance, 0) / learned.rows) + 1e-12
@@ -84,9 +83,9 @@ class Learner:
             n_jobs=settings.n_jobs,
             verbose=settings.verbose,
         ).fit(texts_of(self.examples.table.take(rows), self._texts), self.examples.y[rows])
-        features = Features((TextBlock(self._texts, model.vocabulary_),))
+        features = FeatureMap((TextBlock(self._texts, model.vocabulary_),))
         return Learned(
-            replace(predictor_of(model), features=features),
+            replace(model.predictor_, features=features),
             {name: getattr(model, f"{name}_") for name in ("loss", "noise", "noise_level")},
             model.cv_results_,
             model.held_out_error_,
@@ -97,13 +96,9 @@ class Learner:
     def _stacked(self, text: Learned, rows: Array, settings: Settings) -> Learned | None:
         """The other columns beside the text's out-of-fold scores, if there are rows enough."""
         table, y = self.examples.table, self.examples.y[rows]
-        block, columns = self._designs[0].features.blocks[0], self._designs[0].parts[0]
+        cells = self._designs[0].of_cells()
         rarest = np.unique(y, return_counts=True)[1].min()
-        if (
-            not isinstance(block, ColumnsBlock)
-            or len(self.examples.y) < FEWEST_TO_STACK
-            or rarest < RAREST_TO_STACK
-        ):
+        if not cells.parts or len(self.examples.y) < FEWEST_TO_STACK or rarest < RAREST_TO_STACK:
             return None
         splits = split_rows(y, "class", settings.random_state)
         scores = np.zeros((len(y), len(text.predictor.coef)))
@@ -118,8 +113,8 @@ class Learner:
                 advance(1)
         scored = np.sort(np.concatenate([test for _, test in splits]))
         unit = float(scores[scored].std()) / SCORE_SPREAD or 1.0
-        X = beside(columns[rows[scored]], scores[scored] / unit)
-        outer = tune(X, y[scored], "logistic", Features((block,)), settings)
+        X = beside(cells.matrix(rows[scored]), scores[scored] / unit)
+        outer = tune(X, y[scored], "logistic", cells.features, settings)
         counts = text.predictor.features.encode(table.take(rows[scored])).matrix
         predictor = folded(outer.predictor, text.predictor, counts, unit / _scale(text.predictor))
         without_noise = partial(_without_noise, self.learn, rows, settings)

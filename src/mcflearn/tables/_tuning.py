@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mcflearn._io.models.predictors import predictor_of
 from mcflearn._selection.folds import DEFAULT_FOLDS
 from mcflearn._types import Array, Matrix
 from mcflearn.linear_model._cv import MCFClassifierCV, MCFRegressorCV
 from mcflearn.linear_model._estimators import MCFClassifier, MCFRegressor
-from mcflearn.linear_model._features import Features
+from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.tables._settings import Settings
 
@@ -26,7 +25,9 @@ class Learned:
     without_noise: Callable[[], float | None]
 
 
-def tune(X: Matrix, y: Array, loss: str | None, features: Features, settings: Settings) -> Learned:
+def tune(
+    X: Matrix, y: Array, loss: str | None, features: FeatureMap, settings: Settings
+) -> Learned:
     """``loss`` is the one to use unless the settings fix another, or None for regression."""
     # A Dask array has an empty example of its chunks.
     test = settings.test_corruption(dense=isinstance(getattr(X, "_meta", X), np.ndarray))
@@ -64,7 +65,7 @@ def tune(X: Matrix, y: Array, loss: str | None, features: Features, settings: Se
     clean = _best_at(results, 0)
     n_held_out = len(y) * int(results["n_folds"].max()) // DEFAULT_FOLDS
     return Learned(
-        replace(predictor_of(model), features=features),
+        replace(model.predictor_, features=features),
         results["params"][best]
         | {"noise": model.noise_ if isinstance(model.noise_, str) else noise},
         results,

@@ -2,35 +2,52 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import UNUSED
-from sklearn.utils.validation import check_is_fitted
 
 from mcflearn._core.fitting.data import Data
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._core.solvers.newton import Status
-from mcflearn._types import Array
+from mcflearn._io.files import as_table
+from mcflearn._types import Array, Rows
 from mcflearn._utils.parameters import check_choice, check_non_negative, store_parameters
 from mcflearn._utils.progress import progress_bar
 from mcflearn.linear_model._base import unchanged_on_error
+from mcflearn.linear_model._blocks import Contribution
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.linear_model._fitted import PredictorField, PredictsClasses
 from mcflearn.linear_model._grid import check_test_corruption
-from mcflearn.linear_model._scoring import best_classes
+from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._corrupt import as_generator
+from mcflearn.text._block import TextBlock
 from mcflearn.text._features import Features, has_long_texts
 from mcflearn.text._search import TextSearch, TunedText
 from mcflearn.text._settings import Choices
-from mcflearn.text._tokens import check_texts, contributions, tokenize
+from mcflearn.text._tokens import Vocabulary, check_texts, tokenize
 
-INTERCEPT = "(intercept)"
+Method = TypeVar("Method", bound=Callable[..., object])
 
 
-class TextClassifier(ClassifierMixin, BaseEstimator):
+def also_named_texts(method: Method) -> Method:
+    """Accept ``texts=``, which was version 0.1.0's name for ``X``."""
+
+    @wraps(method)
+    def either(*args: object, **kwargs: object) -> object:
+        if "texts" in kwargs and "X" not in kwargs:
+            kwargs["X"] = kwargs.pop("texts")
+        return method(*args, **kwargs)
+
+    return cast(Method, either)
+
+
+class TextClassifier(ClassifierMixin, PredictsClasses):
     """A linear classifier of raw text that tunes itself.
 
     It reads the texts once into word and character n-grams, and fits one weight for each n-gram
@@ -82,12 +99,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     'dullest'
     """
 
-    # scikit-learn takes any argument that is not called X or y for metadata.
-    __metadata_request__fit: ClassVar = {"texts": UNUSED}
-    __metadata_request__decision_function: ClassVar = {"texts": UNUSED}
-    __metadata_request__predict: ClassVar = {"texts": UNUSED}
-    __metadata_request__predict_proba: ClassVar = {"texts": UNUSED}
-    __metadata_request__predict_log_proba: ClassVar = {"texts": UNUSED}
+    coef_ = PredictorField("coef")
+    intercept_ = PredictorField("intercept")
 
     def __init__(
         self,
@@ -104,12 +117,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         store_parameters(locals())
 
-    def fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
+    @also_named_texts
+    def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
         """Tune and fit.
 
         Parameters
         ----------
-        texts : list, array, series or one-column frame of strings
+        X : list, array, series or one-column frame of strings
             None and NaN are empty texts.
         y : array-like of shape (n_texts,)
         sample_weight : array-like of shape (n_texts,), optional
@@ -121,7 +135,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         choices = Choices.checked(self.loss, self.noise, self.noise_level)
         lost_shares = _lost_shares(self.test_corruption)
         rng = as_generator(self.random_state)
-        texts, data = _examples(texts, y, sample_weight, self.class_weight)
+        texts, data = _examples(X, y, sample_weight, self.class_weight)
         assert data.classes is not None
 
         with Workers(self.n_jobs) as workers:
@@ -139,27 +153,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def decision_function(self, texts: Any) -> Array:
-        """Scores: one for each text with two classes, otherwise one for each text and class."""
-        scores = self._scores(texts)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+    decision_function = also_named_texts(PredictsClasses.decision_function)
+    predict = also_named_texts(PredictsClasses.predict)
+    predict_proba = also_named_texts(PredictsClasses.predict_proba)
+    predict_log_proba = also_named_texts(PredictsClasses.predict_log_proba)
 
-    def predict(self, texts: Any) -> Array:
-        """The class with the highest score."""
-        best = best_classes(self._scores(texts))
-        return self.classes_[best]
+    @property
+    def vocabulary_(self) -> Vocabulary:
+        return cast(TextBlock, self._predictor().features.blocks[0]).vocabulary
 
-    def predict_proba(self, texts: Any) -> Array:
-        """Probabilities, in the order of ``classes_``."""
-        scores = self._scores(texts)
-        return self.link_.probabilities(scores)
-
-    def predict_log_proba(self, texts: Any) -> Array:
-        """Logarithms of the probabilities, accurate where those round to 0."""
-        scores = self._scores(texts)
-        return self.link_.log_probabilities(scores)
-
-    def explain(self, text: str, label: Any = None) -> list[tuple[str, float]]:
+    def explain(self, text: str, label: object = None) -> list[Contribution]:
         """Split one text's score among its words and phrases.
 
         Parameters
@@ -175,26 +178,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             Largest in size first, and ``"(intercept)"`` last. The amounts add up to the score.
             Character n-grams count towards the words that hold them.
         """
-        check_is_fitted(self)
         if not isinstance(text, str):
             raise ValueError(f"text must be one string, not {type(text).__name__}.")
-        labels = self.classes_.tolist()
-        if label is not None and label not in labels:
-            raise ValueError(f"label must be one of {labels}, got {label!r}.")
-        output, sign = 0, 1
-        if len(labels) > 2:
-            output = int(self._scores([text]).argmax()) if label is None else labels.index(label)
-        elif label == labels[0]:
-            sign = -1
-        parts = contributions(self.vocabulary_, self.coef_[output], text)
-        parts.append((INTERCEPT, float(self.intercept_[output])))
-        return [(name, sign * amount) for name, amount in parts]
+        return self._explain(as_table({"text": [text]}), label)
 
     def _adopt(self, result: TunedText, classes: Array) -> None:
-        self.vocabulary_, self.classes_ = result.vocabulary, classes
-        self.coef_ = np.ascontiguousarray(result.fit.weights, dtype=np.float32).T
-        self.intercept_ = result.fit.intercept + result.calibration.shift
-        self.link_ = result.calibration.link
+        self.predictor_ = Predictor(
+            FeatureMap((TextBlock(("text",), result.vocabulary),)),
+            np.ascontiguousarray(result.fit.weights, dtype=np.float32).T,
+            result.fit.intercept + result.calibration.shift,
+            missing=None,
+            classes=classes,
+            link=result.calibration.link,
+            kind="classes",
+        )
         setting = result.setting
         self.loss_, self.noise_ = setting.loss, setting.noise
         self.noise_level_, self.alpha_ = setting.noise_level, setting.alpha
@@ -202,13 +199,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.cv_results_, self.best_params_ = result.cv_results, dict(vars(setting))
         self.best_index_ = result.cv_results["params"].index(self.best_params_)
 
-    def _scores(self, texts: Any) -> Array:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self.vocabulary_.transform(texts) @ self.coef_.T + self.intercept_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+    def _scores(self, X: Rows) -> Array:
+        return self._predictor().scores(self.vocabulary_.transform(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

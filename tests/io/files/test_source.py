@@ -92,7 +92,10 @@ def test_limits(source):
 def test_reading_a_csv_imports_little(source):
     code = (
         "import sys, mcflearn.tables._columns as c, mcflearn._io.files as f;"
-        "t = f.open_source(sys.argv[1]).read(); c.fit_encoding(t, c.find_roles(t)).transform(t);"
+        "from mcflearn.tables._blocks import categories, numbers;"
+        "t = f.open_source(sys.argv[1]).read(); roles = c.find_roles(t);"
+        "numbers.NumberBlock.fit(t, roles).encode(t);"
+        "categories.CategoryBlock.fit(t, roles).encode(t);"
         "print(*sys.modules)"
     )
     path = source("x,y\n1,a\n2,b\n").paths[0]

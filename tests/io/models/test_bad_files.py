@@ -8,6 +8,7 @@ import pytest
 
 import mcflearn
 from mcflearn._io.models import ModelFileError
+from mcflearn._io.models.archive import FORMAT
 from tests.io.models.kinds import FIXTURES
 
 GOOD = FIXTURES / "format1"
@@ -67,7 +68,8 @@ def test_foreign_files_are_named_as_such(tmp_path):
 @pytest.mark.parametrize(
     ("place", "value"),
     [
-        ("version", 2),
+        ("version", FORMAT + 1),
+        ("model.parameters.momentum", 0.9),
         ("model.type", "os.system"),
         ("model.type", "StandardScaler"),
         ("model.attributes.link_.fields.temperature", 1),

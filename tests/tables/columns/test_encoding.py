@@ -7,11 +7,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from mcflearn._io.files import InputError, as_table, open_source
-from mcflearn.tables._columns import find_roles, fit_encoding, read_target
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.tables._blocks.categories import CategoryBlock
+from mcflearn.tables._blocks.numbers import NumberBlock
+from mcflearn.tables._columns import find_roles, read_target
 from mcflearn.tables._columns.dates import read_dates
 from mcflearn.tables._columns.numbers import read_numbers
 
 NAN = np.nan
+
+
+def fit_encoding(table, roles):
+    return FeatureMap((NumberBlock.fit(table, roles), CategoryBlock.fit(table, roles)))
 
 
 def fitted(columns):
@@ -66,35 +73,35 @@ def test_dates(cells):
 @pytest.mark.parametrize("sparse", [False, True])
 def test_a_later_batch_spelled_another_way(sparse, monkeypatch):
     if sparse:
-        monkeypatch.setattr("mcflearn.tables._columns.encoding._MOST_DENSE_LEVELS", 0)
+        monkeypatch.setattr("mcflearn.tables._blocks.categories._MOST_DENSE_LEVELS", 0)
     encoding = fitted({"town": ["Oslo", "Rome"], "price": [0.5, 4.5], "paid": ["yes", "no"]})
-    assert encoding.feature_names == ["price", "paid", "town=oslo", "town=rome"]
+    assert encoding.names(np.arange(4)) == ["price", "paid", "town=oslo", "town=rome"]
     batch = {
         "PAID": ["TRUE", "", "0"],
         "extra": [1, 2, 3],
         "Price ": ["6,5", "soon", ""],
         "town": [" ROME", "Bern", ""],
     }
-    matrix, known, notes = encoding.transform(as_table(batch))
+    matrix, known, notes = encoding.encode(as_table(batch))
     expected = [[2, 1, 0, 1], [NAN, NAN, 0, 0], [NAN, -1, 0, 0]]
     assert_allclose(matrix.toarray() if sparse else matrix, expected)
     assert known.tolist() == [True, False, True]
     assert "row 1: 'soon' in column 'price'" in notes[0]
     empty = as_table(batch).take(np.zeros(3, bool))
-    assert encoding.transform(empty).matrix.shape == (0, 4)
+    assert encoding.encode(empty).matrix.shape == (0, 4)
 
 
 def test_an_absent_column_is_refused_unless_the_format_omits_empty_ones():
     encoding, batch = fitted({"x": [1.5, 2], "y": [1.5, 2]}), as_table({"x": [2]})
     with pytest.raises(InputError, match="no column 'y'"):
-        encoding.transform(batch)
-    assert_allclose(encoding.transform(replace(batch, optional_columns=True)).matrix, [[1, NAN]])
+        encoding.encode(batch)
+    assert_allclose(encoding.encode(replace(batch, optional_columns=True)).matrix, [[1, NAN]])
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200, 1e308])
 def test_scale_does_not_matter(scale):
     columns = {"x": np.array([-1.5, 1.5]) * scale}
-    assert_allclose(fitted(columns).transform(as_table(columns)).matrix, [[-1], [1]])
+    assert_allclose(fitted(columns).encode(as_table(columns)).matrix, [[-1], [1]])
 
 
 def test_horse_colic_is_as_good_as_one_hot_by_its_documentation(datasets):
@@ -106,7 +113,7 @@ def test_horse_colic_is_as_good_as_one_hot_by_its_documentation(datasets):
     documented = find_roles(table, target.name, later | dict.fromkeys(roles.of("code"), "category"))
 
     def error(roles):
-        X = np.nan_to_num(fit_encoding(table, roles).transform(table).matrix)
+        X = np.nan_to_num(fit_encoding(table, roles).encode(table).matrix)
         search = GridSearchCV(LogisticRegression(), {"C": [0.01, 0.03, 0.1, 0.3, 1]}, cv=3)
         return 1 - cross_val_score(search, X, target.values, cv=10).mean()
 
@@ -116,8 +123,8 @@ def test_horse_colic_is_as_good_as_one_hot_by_its_documentation(datasets):
 def test_serial_dates_full_stops_and_unseen_categories():
     train = as_table({"day": ["2024-01-31", "2024-03-01", "2024-05-05"], "town": list("aab")})
     encoding = fit_encoding(train, find_roles(train))
-    clean = encoding.transform(as_table({"day": ["2024-01-31 12:00", ""], "town": ["b", ""]}))
-    typed = encoding.transform(as_table({"day": ["45322.5", ""], "town": ["B.", "c"]}))
+    clean = encoding.encode(as_table({"day": ["2024-01-31 12:00", ""], "town": ["b", ""]}))
+    typed = encoding.encode(as_table({"day": ["45322.5", ""], "town": ["B.", "c"]}))
     np.testing.assert_array_equal(typed.matrix, clean.matrix)
     assert clean.notes == ()
     assert len(typed.notes) == 1

@@ -1,19 +1,22 @@
 """Model files: a zip of JSON and arrays. Importing this needs neither scikit-learn nor Numba."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mcflearn._io.files.writing import replacing
-from mcflearn._io.models.archive import ModelFileError, open_archive, write_archive
-from mcflearn._io.models.checks import check_model
-from mcflearn._io.models.classes import Stored, as_stored, revive
-from mcflearn._io.models.predictors import predictor_of
+from mcflearn._io.models.archive import Archive, ModelFileError, open_archive, write_archive
+from mcflearn._io.models.migrations import migrate
+from mcflearn._io.models.predictors import check_sizes, predictor_of
+from mcflearn._io.models.records import StoredObject, as_stored, make_object, make_part, rewrite
 from mcflearn._io.models.values import Decoder, Encoder
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 __all__ = ["ModelFileError", "load", "predictor_of", "read_model", "save"]
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
     """Write an estimator to one file, without pickle.
 
     The file appears whole or not at all, so a failed or killed run leaves an older one as it was.
@@ -29,9 +32,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Examples
     --------
     >>> import mcflearn
-    >>> path = getfixture("tmp_path") / "model.mcf"
-    >>> mcflearn.save(mcflearn.MCFClassifier().fit([[2, 0], [0, 1]], ["a", "b"]), path)
-    >>> mcflearn.load(path).predict([[0, 3]]).tolist()
+    >>> model = mcflearn.MCFClassifier().fit([[2, 0], [0, 1]], ["a", "b"])
+    >>> mcflearn.save(model, "model.mcf")
+    >>> mcflearn.load("model.mcf").predict([[0, 3]]).tolist()
     ['b']
     """
     if isinstance(model, str | os.PathLike):
@@ -42,29 +45,43 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         write_archive(file, document, encoder.members)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> "BaseEstimator":
     """Read an estimator that :func:`save` or ``mcflearn train`` wrote.
 
     No code in or named by the file is run. A file that is damaged, is no model, comes from a newer
     format or unpacks to more than 2 GiB raises a ``ValueError``. The environment variable
     ``MCFLEARN_MAX_MODEL_BYTES`` changes that limit.
 
+    Parameters
+    ----------
+    path : str or path
+        A file written by this version of mcflearn or an earlier one.
+
+    Returns
+    -------
+    estimator
+
     Examples
     --------
     >>> import mcflearn
-    >>> path = getfixture("tmp_path") / "model.mcf"
-    >>> mcflearn.save(mcflearn.MCFRegressor(alpha=3.0), path)
-    >>> mcflearn.load(path)
+    >>> mcflearn.save(mcflearn.MCFRegressor(alpha=3.0), "model.mcf")
+    >>> mcflearn.load("model.mcf")
     MCFRegressor(alpha=3.0)
     """
-    return read_model(path, live=True)
-
-
-def read_model(path: str | os.PathLike[str], live: bool = False) -> Any:
-    """As `load`, but unless ``live`` each estimator is a `Stored`, which imports nothing."""
     with open_archive(path) as archive:
-        model = Decoder(archive).decode(archive.model)
-        if not isinstance(model, Stored):
-            raise ValueError("it holds no estimator")
-        check_model(model)
-        return revive(model) if live else model
+        return rewrite(_checked_model(archive), make_object)
+
+
+def read_model(path: str | os.PathLike[str]) -> StoredObject:
+    """As `load`, but each estimator stays a record, so that scikit-learn is not imported."""
+    with open_archive(path) as archive:
+        return _checked_model(archive)
+
+
+def _checked_model(archive: Archive) -> StoredObject:
+    records = migrate(Decoder(archive).decode(archive.model), archive.version)
+    model = rewrite(records, make_part)
+    if not isinstance(model, StoredObject):
+        raise ValueError("it holds no estimator")
+    check_sizes(model)
+    return model

@@ -8,12 +8,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from mcflearn import __version__
 from mcflearn._io.files.errors import InputError
+from mcflearn._io.models.records import UnknownNameError
 
-FORMAT = 1
+FORMAT = 2
 DOCUMENT = "model.json"
 MAX_BYTES = 2**31
 LIMIT_VARIABLE = "MCFLEARN_MAX_MODEL_BYTES"
@@ -38,7 +39,7 @@ def size_limit() -> int:
     return int(text)
 
 
-def write_archive(file: BinaryIO, model: Any, members: Sequence[memoryview]) -> None:
+def write_archive(file: BinaryIO, model: object, members: Sequence[memoryview]) -> None:
     head = {"format": "mcflearn", "version": FORMAT, "written_by": __version__, "model": model}
     document = memoryview(json.dumps(head, allow_nan=False, separators=(",", ":")).encode())
     with zipfile.ZipFile(file, "w") as archive:
@@ -83,14 +84,8 @@ class Archive:
         if not isinstance(head, dict) or head.get("format") != "mcflearn":
             raise _foreign(name)
         if head["version"] > FORMAT:
-            raise self.newer(f"is in format {head['version']}")
-        self.model = head["model"]
-
-    def newer(self, sign: str) -> ModelFileError:
-        return ModelFileError(
-            f"{self.name} {sign}, which mcflearn {__version__} does not know. "
-            "A newer mcflearn probably wrote it: upgrade to read it."
-        )
+            raise UnknownNameError(f"is in format {head['version']}")
+        self.version, self.model = head["version"], head["model"]
 
     def reserve(self, n_bytes: int) -> None:
         self._size += n_bytes
@@ -131,6 +126,11 @@ def open_archive(path: str | os.PathLike[str]) -> Iterator[Archive]:
                 yield Archive(members, name)
         except ModelFileError:
             raise
+        except UnknownNameError as error:
+            raise ModelFileError(
+                f"{name} {error}, which mcflearn {__version__} does not know. "
+                "A newer mcflearn probably wrote it: upgrade to read it."
+            ) from None
         except _DAMAGE as error:
             raise ModelFileError(
                 f"{name} is truncated or damaged ({str(error)[:200].rstrip('.')}). "

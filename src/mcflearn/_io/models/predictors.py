@@ -1,64 +1,85 @@
-"""Any stored estimator that predicts, as the one `Predictor` that the commands use."""
+"""A saved estimator or pipeline, as one `Predictor` that reads tables."""
 
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from mcflearn._io.files import InputError
-from mcflearn._io.models.classes import LINEAR, TABLES, Stored, as_stored
-from mcflearn.linear_model._features import Features
+from mcflearn._io.models.records import StoredObject, as_stored
+from mcflearn._utils.schema import require
+from mcflearn.linear_model._blocks import Block
+from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._predictor import Predictor
-from mcflearn.tables._blocks import Block, ImageBlock, MatrixBlock, TextBlock, numbers_named
+from mcflearn.tables._blocks.matrix import MatrixBlock
+from mcflearn.tables._blocks.numbers import NumberBlock
+
+_TRANSFORMERS = ("MarginalizedDenoiser", "TextVectorizer", "VisualWords")
 
 
 class NoPredictorError(InputError):
     """A valid estimator that cannot predict from a table."""
 
 
-def predictor_of(model: Any) -> Predictor:
+def predictor_of(model: object) -> Predictor:
     """``model`` is an estimator, or what `read_model` gives."""
-    *before, last = steps_of(model)
-    if last.name not in (*LINEAR, *TABLES, "TextClassifier"):
+    *before, last = steps = _steps_of(model)
+    if last.name in _TRANSFORMERS:
         raise NoPredictorError(f"The model is a {last.name}, which makes no predictions.")
-    for step in (*before, last):
+    for step in steps:
         if not step.attributes:
             raise NoPredictorError(f"The {step.name} has not been fitted.")
-    fitted = last.attributes
-    if last.name in TABLES and not before:
-        return fitted["predictor_"]
-    first, *middle = [*before, last]
-    denoisers = [step for step in before if step.name == "MarginalizedDenoiser"]
-    if middle and (last.name not in LINEAR or any(s not in denoisers for s in middle[:-1])):
+    predictor: Predictor = last.attributes["predictor_"]
+    if before and (
+        predictor.features.blocks or any("stack_" not in s.attributes for s in before[1:])
+    ):
         raise NoPredictorError("This pipeline can be used only from Python, by mcflearn.load.")
-    predictor = Predictor(
-        Features((_block_of(first),), tuple(step.attributes["stack_"] for step in denoisers)),
-        fitted["coef_"].reshape(-1, fitted["coef_"].shape[-1]),
-        fitted["intercept_"].reshape(-1),
-        fitted["missing_rule_"] if last.name in LINEAR else None,
-    )
-    if "Classifier" in last.name:
-        predictor = replace(predictor, classes=fitted["classes_"], link=fitted["link_"])
+    if predictor.features.blocks:
+        return predictor
+    stacks = tuple(step.attributes["stack_"] for step in before if "stack_" in step.attributes)
     test = last.parameters.get("test_corruption")
     return replace(
-        predictor, lost_as_zero=isinstance(test, tuple | list) and "deletion" in test[:1]
+        predictor,
+        features=FeatureMap((_input_block(steps[0]),), stacks),
+        lost_as_zero=isinstance(test, tuple | list) and "deletion" in test[:1],
     )
 
 
-def steps_of(model: Any) -> list[Stored]:
-    stored = model if isinstance(model, Stored) else as_stored(model)
+def check_sizes(model: StoredObject) -> None:
+    """Whether a file's estimators fit the input that they declare, and each other."""
+    with suppress(NoPredictorError):
+        steps = _steps_of(model)
+        for step in steps:
+            if "stack_" in step.attributes:
+                step.attributes["stack_"].width_after(step.attributes["n_features_in_"])
+        for each in (*steps, model):
+            with suppress(NoPredictorError):
+                predictor = predictor_of(each)
+                predictor.check()
+                for block in predictor.features.blocks:
+                    require(all(isinstance(name, str) for name in block.columns), "column names")
+                    block.check()
+
+
+def _steps_of(model: object) -> list[StoredObject]:
+    stored = model if isinstance(model, StoredObject) else as_stored(model)
     if stored.name != "Pipeline":
         return [stored]
     steps = [step for _, step in stored.parameters["steps"] if step not in (None, "passthrough")]
     if not steps:
         raise NoPredictorError("The pipeline has no steps.")
-    return [part for step in steps for part in steps_of(step)]
+    return [part for step in steps for part in _steps_of(step)]
 
 
-def _block_of(first: Stored) -> Block:
+def _input_block(first: StoredObject) -> Block:
+    """What gives a table to an estimator that takes texts, images or a matrix."""
     fitted = first.attributes
     if "vocabulary_" in fitted:
+        from mcflearn.text._block import TextBlock
+
         return TextBlock(("text",), fitted["vocabulary_"])
     if "codebook_" in fitted:
+        from mcflearn.image._block import ImageBlock
+
         return ImageBlock(("image",), fitted["codebook_"])
     if "feature_names_in_" in fitted:
-        return numbers_named(fitted["feature_names_in_"].tolist())
+        return NumberBlock.plain(fitted["feature_names_in_"].tolist())
     return MatrixBlock(int(fitted["n_features_in_"]))

@@ -1,6 +1,5 @@
 """Python values to JSON and back. Whatever JSON lacks is an object with a ``type``."""
 
-import dataclasses
 import math
 import re
 from typing import Any
@@ -8,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from mcflearn._io.models.archive import Archive
-from mcflearn._io.models.classes import (
-    OBJECTS,
-    RECORDS,
-    Stored,
+from mcflearn._io.models.records import (
+    StoredObject,
+    StoredPart,
+    UnknownNameError,
     Unsaved,
     as_stored,
-    class_named,
-    is_fitted_name,
-    listed_name,
 )
-from mcflearn._types import Array
+from mcflearn._io.models.registry import OBJECTS, listed_name
+from mcflearn._types import Array, Matrix
+from mcflearn._utils.schema import Part, conforms, require
 
 _LONG_STRING = 4096
 # Little-endian, and without objects or fields, so that any bytes are a valid array.
@@ -56,6 +54,9 @@ class Encoder:
                 "type": type(value).__name__,
                 "items": each([value.start, value.stop, value.step]),
             }
+        if getattr(value, "format", None) == "csc" and hasattr(value, "indptr"):
+            arrays = each([value.data, value.indices, value.indptr])
+            return {"type": "csc", "shape": value.shape, "items": arrays}
         if hasattr(value, "__array__") and hasattr(value, "shape"):
             array = np.asarray(value)
             if array.dtype.kind in "OT":
@@ -67,16 +68,18 @@ class Encoder:
         from mcflearn.noise import Noise
 
         name = listed_name(value)
-        if name in RECORDS:
-            fields = {
-                f.name: self.encode(getattr(value, f.name)) for f in dataclasses.fields(value)
-            }
+        if name is not None and isinstance(value, Part):
+            fields = {}
+            for field, expected in value.schema.fields.items():
+                # What the loader would refuse is better refused now.
+                require(conforms(item := getattr(value, field), expected), f"{name}.{field}")
+                fields[field] = self.encode(item)
             return {"type": name, "fields": fields}
         # Predictions never depend on a noise or a parameter, unless it is a step of a pipeline.
         optional = isinstance(value, Noise) or (is_parameter and not hasattr(value, "fit"))
         if name is None and optional:
             return self.encode(Unsaved(getattr(value, "__name__", type(value).__name__)))
-        stored = value if isinstance(value, Stored) else as_stored(value, OBJECTS)
+        stored = value if isinstance(value, StoredObject) else as_stored(value, OBJECTS)
         return {
             "type": stored.name,
             "parameters": {key: self.encode(v, True) for key, v in stored.parameters.items()},
@@ -98,6 +101,8 @@ class Encoder:
 
 
 class Decoder:
+    """Gives records in place of objects, so that it looks up no name from the file."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._used: set[str] = set()
@@ -133,21 +138,28 @@ class Decoder:
             case "objects":
                 items = self.decode(list(node["items"]))
                 return self._charged(np.fromiter(items, object, len(items)).reshape(node["shape"]))
-        if kind in RECORDS:
-            made = class_named(kind)
-            self._check_names(node["fields"], {f.name for f in dataclasses.fields(made)})
-            return made(**self._by_name(node["fields"]))
-        if kind not in OBJECTS:
-            raise self._archive.newer(f"holds a {str(kind)[:40]!r}")
-        self._check_names(node["attributes"], set(filter(is_fitted_name, node["attributes"])))
-        return Stored(kind, self._by_name(node["parameters"]), self._by_name(node["attributes"]))
+            case "csc":
+                return self._csc(node)
+        if "fields" in node:
+            return StoredPart(kind, self._by_name(node["fields"]))
+        if "parameters" not in node:
+            raise UnknownNameError(f"holds a {str(kind)[:40]!r}")
+        parameters, attributes = map(self._by_name, (node["parameters"], node["attributes"]))
+        return StoredObject(kind, parameters, attributes)
 
     def _by_name(self, nodes: dict[str, Any]) -> dict[str, Any]:
         return {name: self.decode(node) for name, node in nodes.items()}
 
-    def _check_names(self, nodes: dict[str, Any], known: set[str]) -> None:
-        if unknown := nodes.keys() - known:
-            raise self._archive.newer(f"has the field {min(unknown)[:40]!r}")
+    def _csc(self, node: dict[str, Any]) -> Matrix:
+        from scipy import sparse
+
+        values, rows, ends = map(self._array, node["items"])
+        n_rows, n_columns = node["shape"]
+        require(rows.dtype.kind == ends.dtype.kind == "i", "sparse indices")
+        require(ends.shape == (n_columns + 1,) and values.shape == rows.shape, "sparse indices")
+        rising = ends[0] == 0 and (ends[1:] >= ends[:-1]).all() and rows.shape == (ends[-1],)
+        require(rising and ((rows >= 0) & (rows < n_rows)).all(), "sparse indices")
+        return sparse.csc_matrix((values, rows, ends), (n_rows, n_columns))
 
     def _array(self, node: dict[str, Any]) -> Array:
         if not _DTYPE.fullmatch(node["dtype"]):

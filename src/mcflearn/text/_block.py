@@ -1,0 +1,84 @@
+"""The feature block of word and character n-grams."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mcflearn._io.files import Table
+from mcflearn._types import Array, Matrix
+from mcflearn._utils.schema import Schema, require, tuple_of
+from mcflearn.linear_model._blocks import Block, Contribution, Encoded
+from mcflearn.text._tokens.explaining import contributions
+from mcflearn.text._tokens.vocabulary import Vocabulary
+from mcflearn.text._tokens.weighting import TEXT_IDF_POWER
+
+if TYPE_CHECKING:
+    from mcflearn.noise._damage import Damage
+
+
+@dataclass(frozen=True, eq=False)
+class TextBlock(Block):
+    """The n-grams of one column, or of several read as one text."""
+
+    columns: tuple[str, ...]
+    vocabulary: Vocabulary
+
+    schema = Schema(columns=tuple_of(str), vocabulary=Vocabulary)
+
+    def check(self) -> None:
+        require(self.columns, "column names")
+
+    @property
+    def n_features(self) -> int:
+        return self.vocabulary.n_features
+
+    @property
+    def reads_text(self) -> bool:
+        return True
+
+    def names(self, features: Array) -> Array:
+        return self.vocabulary.feature_names(features)
+
+    def encode(self, table: Table) -> Encoded:
+        X = self.vocabulary.transform(texts_of(table, self.columns))
+        return Encoded(X, X.indptr[1:] > X.indptr[:-1])
+
+    def corrupt(self, table: Table, X: Matrix, damage: "Damage") -> Matrix:
+        left = [damage.texts(name, table.strings(name)) for name in self.columns]
+        return self.vocabulary.transform(_joined(left))
+
+    def contributions(self, table: Table, X: Matrix, amounts: Matrix) -> list[list[Contribution]]:
+        """By word and phrase. Character n-grams count towards the words that hold them."""
+        found = []
+        for row, text in enumerate(texts_of(table, self.columns)):
+            # A step may have rescaled the features, so the weights are read off the amounts.
+            weights, own = np.zeros(self.n_features), X[row]
+            weights[own.indices] = amounts[row].toarray()[0, own.indices] / own.data
+            found.append([Contribution(*p) for p in contributions(self.vocabulary, weights, text)])
+        return found
+
+    def effects(self, weights: Array, spreads: Array | None) -> Array:
+        """Beside words, character n-grams are left out: no one could read them."""
+        effects = weights * (self.spreads_from_idf() if spreads is None else spreads)
+        if self.vocabulary.words is not None:
+            effects[:, self.vocabulary.blocks[1]] = 0
+        return effects
+
+    def share_of_texts(self) -> Array:
+        """The share of a `TextClassifier`'s training texts that had each n-gram, from its idf."""
+        return np.exp(1 - np.abs(self.vocabulary.idf.astype(float)) ** (1 / TEXT_IDF_POWER))
+
+    def spreads_from_idf(self) -> Array:
+        """Standard deviations up to one factor, as if all the texts were equally long."""
+        share = self.share_of_texts()
+        return self.vocabulary.idf * np.sqrt(np.maximum(share * (1 - share), 0))
+
+
+def texts_of(table: Table, columns: tuple[str, ...]) -> list[str]:
+    return _joined(map(table.strings, columns))
+
+
+def _joined(columns: Iterable[list[str]]) -> list[str]:
+    return ["\n".join(cells) for cells in zip(*columns, strict=True)]
