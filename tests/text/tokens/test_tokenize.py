@@ -17,29 +17,28 @@ def tokens_of(corpus):
     return [[corpus.words[word] for word in row] for row in rows]
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("Don't, DON’T don´t rock'n'roll.", "don't don't don't rock'n'roll"),
-        ("'Why?!' 2 of 10 mp3s :)", "' why ? ! ' 2 of 10 mp3s : )"),
-        ("Café Cafe\u0301 STRASSE Straße İyi", "café café strasse strasse iyi"),
-        ("ＡＢＣ１ ﬁne！ Brand™", "abc1 fine ! brand tm"),
-        ("soft\u00adhyphen no\u00a0break zero\u200bwidth", "softhyphen no break zero width"),
-        (f"ok👍🏽👍{FAMILY}🇫🇷🇩🇪{SCOTLAND}", f"ok 👍🏽 👍 {FAMILY} 🇫🇷 🇩🇪 {SCOTLAND}"),
-        ("❤\ufe0f❤ #\ufe0f\u20e3 🏳\ufe0f\u200d🌈", "❤ ❤ #\u20e3 🏳\u200d🌈"),
-        ("1\ufe0f\u20e32\ufe0f\u20e3go", "1\u20e3 2\u20e3 go"),
-        ("यह किताब अच्छी है।", "यह किताब अच्छी है"),
-        ("هل الكتـــاب جَيِّد؟", unicodedata.normalize("NFC", "هل الكتاب جَيِّد ?")),
-        ("我喜欢iPhone手机。", "我 喜 欢 iphone 手 机"),
-        ("このｺｰﾋｰが好き", "こ の コーヒー が 好 き"),
-        ("ไม่ดีมาก", "ไม่ ดี มา ก"),
-        (unicodedata.normalize("NFD", "좋은 책"), "좋은 책"),
-        ("a\0b \ud800 c\udfffd", "a b c d"),
-        ("", ""),
-        (" \n., ", ""),
-    ],
-    ids=ascii,
-)
+SPLITS = [
+    ("Don't, DON’T don´t rock'n'roll.", "don't don't don't rock'n'roll"),
+    ("'Why?!' 2 of 10 mp3s :)", "' why ? ! ' 2 of 10 mp3s : )"),
+    ("Café Cafe\u0301 STRASSE Straße İyi", "café café strasse strasse iyi"),
+    ("ＡＢＣ１ ﬁne！ Brand™", "abc1 fine ! brand tm"),
+    ("soft\u00adhyphen no\u00a0break zero\u200bwidth", "softhyphen no break zero width"),
+    (f"ok👍🏽👍{FAMILY}🇫🇷🇩🇪{SCOTLAND}", f"ok 👍🏽 👍 {FAMILY} 🇫🇷 🇩🇪 {SCOTLAND}"),
+    ("❤\ufe0f❤ #\ufe0f\u20e3 🏳\ufe0f\u200d🌈", "❤ ❤ #\u20e3 🏳\u200d🌈"),
+    ("1\ufe0f\u20e32\ufe0f\u20e3go", "1\u20e3 2\u20e3 go"),
+    ("यह किताब अच्छी है।", "यह किताब अच्छी है"),
+    ("هل الكتـــاب جَيِّد؟", unicodedata.normalize("NFC", "هل الكتاب جَيِّد ?")),
+    ("我喜欢iPhone手机。", "我 喜 欢 iphone 手 机"),
+    ("このｺｰﾋｰが好き", "こ の コーヒー が 好 き"),
+    ("ไม่ดีมาก", "ไม่ ดี มา ก"),
+    (unicodedata.normalize("NFD", "좋은 책"), "좋은 책"),
+    ("a\0b \ud800 c\udfffd", "a b c d"),
+    ("", ""),
+    (" \n., ", ""),
+]
+
+
+@pytest.mark.parametrize(("text", "expected"), SPLITS, ids=ascii)
 def test_tokens(text, expected):
     assert tokens_of(tokenize([text])) == [expected.split()]
 

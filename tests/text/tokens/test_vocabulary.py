@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from collections import Counter
 
 import numpy as np
@@ -15,6 +13,7 @@ from mcflearn.text._tokens import (
     sequences,
     tokenize,
     vocabulary,
+    warming,
     weighting,
 )
 
@@ -44,6 +43,12 @@ def assert_canonical(matrix):
     assert matrix.indices.dtype == matrix.indptr.dtype == np.int32
     assert all((np.diff(row) > 0).all() for row in np.split(matrix.indices, matrix.indptr))
     assert matrix.data.all()
+
+
+@pytest.fixture(autouse=True)
+def _numpy_path(monkeypatch):
+    """test_compiled.py compares the other path with this one."""
+    monkeypatch.setattr(warming.warmth, "repays", lambda _: False)
 
 
 @pytest.fixture(params=["whole", "in blocks"])
@@ -147,6 +152,12 @@ def test_keys_too_wide_to_pack():
     assert ngrams._once_for_each_row(np.array([0, 0, 0, 9]), keys).tolist() == [5, 2**62, 2**62]
 
 
-def test_the_engine_imports_neither_scikit_learn_nor_numba():
-    code = "import sys, mcflearn.text._tokens; print({'sklearn', 'numba'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+def test_ngrams_can_reach_past_the_ends_of_a_text():
+    fitted = learn_vocabulary(tokenize(["a b", "", "b"]), word_ngrams=(1, 3), mark_ends=True)
+    rows = fitted.transform(["a b", "", "new b", "b"])
+    assert [set(fitted.feature_names(row.indices)) for row in rows] == [
+        {"a", "b", "<s> a", "a b", "b </s>", "<s> a b", "a b </s>"},
+        set(),
+        {"b", "b </s>"},
+        {"b", "<s> b", "b </s>", "<s> b </s>"},
+    ]

@@ -1,8 +1,10 @@
-"""Texts to sparse n-gram matrices, without scikit-learn or Numba.
+"""Texts to sparse n-gram matrices, without scikit-learn.
 
 ``tokenize`` reads the texts once into a ``Corpus``. ``learn_vocabulary`` picks n-grams from it,
 and the ``Vocabulary`` counts them in that corpus or any other. ``reweight`` turns counts into
 presence or tf-idf.
+
+All of it runs on NumPy. ``compiled`` does the same work on Numba, and ``warming`` decides when.
 """
 
 from mcflearn.text._tokens.corpus import Corpus, tokenize

@@ -13,10 +13,13 @@ import numpy as np
 from mcflearn._types import Array
 from mcflearn.text._tokens.sequences import Sequences, bounds_of, spans
 
+# Characters split at a time, so that the working arrays stay in cache.
 BLOCK_CHARACTERS = 1 << 18
+# 2^64 over the golden ratio: Knuth's multiplier for hashing.
+HASH_MULTIPLIER = 0x9E3779B97F4A7C15
 
-# Two bytes stay together if their grades add up to 4. So letters join letters, and bytes outside
-# ASCII, which may be an accent or a keycap, join anything but a gap.
+# Two bytes stay together if their grades add up to 4 or more. So letters (2) join letters, and
+# bytes outside ASCII (3), which may be an accent or a keycap, also join punctuation (1).
 _GRADE_OF = (
     dict.fromkeys(string.punctuation.encode(), 1)
     | dict.fromkeys(f"{string.ascii_letters}{string.digits}_'".encode(), 2)
@@ -81,14 +84,14 @@ def _keys(texts: list[str], long_chunks: dict[bytes, int]) -> tuple[Array, Array
 
 def _distinct(head: Array, tail: Array) -> tuple[Array, Array, Array]:
     """Return the distinct keys, and each key's position among them, faster than a sort can."""
-    leaders = _leaders(head, tail, 0x9E3779B97F4A7C15)
-    distinct = (leaders == np.arange(len(head))).nonzero()[0]
+    representatives = _representatives(head, tail, HASH_MULTIPLIER)
+    distinct = (representatives == np.arange(len(head))).nonzero()[0]
     positions = np.empty(len(head), dtype=np.int32)
     positions[distinct] = np.arange(len(distinct))
-    return head.take(distinct), tail.take(distinct), positions.take(leaders)
+    return head.take(distinct), tail.take(distinct), positions.take(representatives)
 
 
-def _leaders(head: Array, tail: Array, multiplier: int) -> Array:
+def _representatives(head: Array, tail: Array, multiplier: int) -> Array:
     """Return for each key the place of one equal key, the same place for all that are equal.
 
     Keys compete for the slots of a hash table. Those that lose theirs to a different key try
@@ -102,8 +105,12 @@ def _leaders(head: Array, tail: Array, multiplier: int) -> Array:
     slots = (slots >> np.uint64(64 - bits)).view(np.int64)
     table = np.empty(1 << bits, dtype=np.intp)
     table[slots] = np.arange(len(head))
-    leaders = table.take(slots)
-    lost = ((head.take(leaders) != head) | (tail.take(leaders) != tail)).nonzero()[0]
+    representatives = table.take(slots)
+    lost = ((head.take(representatives) != head) | (tail.take(representatives) != tail)).nonzero()[
+        0
+    ]
     if len(lost):
-        leaders[lost] = lost[_leaders(head[lost], tail[lost], multiplier**3 % 2**64)]
-    return leaders
+        representatives[lost] = lost[
+            _representatives(head[lost], tail[lost], multiplier**3 % 2**64)
+        ]
+    return representatives

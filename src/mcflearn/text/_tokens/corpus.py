@@ -3,16 +3,17 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import numpy as np
 
 from mcflearn._types import Array, Matrix
 from mcflearn.text._tokens.chunks import find_chunks
 from mcflearn.text._tokens.counting import count_symbols, stack_rows
-from mcflearn.text._tokens.inputs import check_texts
+from mcflearn.text._tokens.inputs import Texts, check_texts
 from mcflearn.text._tokens.sequences import Sequences, bounds_of
 from mcflearn.text._tokens.splitting import split_chunks
+
+CHARACTERS_PER_TOKEN = 5  # in English, with the space
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,11 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.texts)
 
+    @property
+    def n_characters(self) -> int:
+        """The texts' length in all, roughly."""
+        return CHARACTERS_PER_TOKEN * len(self.texts.symbols)
+
     def take(self, rows: Array) -> "Corpus":
         """Return some of the texts, by position or by mask. ``words`` stays whole."""
         return Corpus(self.words, self.texts.take(rows))
@@ -34,7 +40,7 @@ class Corpus:
         return stack_rows([count_symbols(block, len(self.words)) for block in self.texts.blocks()])
 
 
-def tokenize(texts: Any) -> Corpus:
+def tokenize(texts: Texts) -> Corpus:
     """Split texts into tokens."""
     chunks, texts_as_chunks = find_chunks(check_texts(texts))
     words, chunk_words = _words_of(chunks)

@@ -1,7 +1,5 @@
 """Count matrices: float32 CSR, with sorted columns and none twice in a row."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -20,7 +18,7 @@ def count_cells(rows: Array, columns: Array, shape: tuple[int, int]) -> Matrix:
     """Return how often each pair of row and column occurs."""
     # One sort of packed pairs is several times as fast as SciPy's sum_duplicates.
     shift = shape[1].bit_length()
-    kind: Any = np.int32 if shape[0] << shift < 2**31 else np.int64
+    kind = np.dtype(np.int32 if shape[0] << shift < 2**31 else np.int64)
     cells: Array = rows.astype(kind)
     cells <<= shift
     cells |= columns
@@ -39,7 +37,7 @@ def count_symbols(sequences: Sequences, n_symbols: int) -> Matrix:
 
 
 def with_sorted_columns(matrix: Matrix) -> Matrix:
-    """Sort a product's columns. Transposing twice is a counting sort, faster on all but a few."""
+    """Sort each row's columns. Transposing twice is a counting sort, best unless nearly empty."""
     if matrix.nnz > matrix.shape[1]:
         return matrix.tocsc().tocsr()
     matrix.sort_indices()

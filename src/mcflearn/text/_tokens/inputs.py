@@ -3,17 +3,22 @@
 import reprlib
 import sys
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+Texts: TypeAlias = Iterable[str | float | None] | ArrayLike
 
 
-def check_texts(texts: Any, name: str = "texts") -> list[str]:
+def check_texts(texts: Texts, name: str = "texts") -> list[str]:
     """Return ``texts`` as a list of strings, with missing values as empty ones.
 
     Takes a list, tuple, generator, array, series or one-column frame. ``name`` is what the
     messages call the argument.
     """
+    if type(texts) is list and all(type(text) is str for text in texts):
+        return texts
     if isinstance(texts, str | bytes | bytearray):
         raise ValueError(
             f"{name} must be a list of strings, one for each text, but is a single "
@@ -33,16 +38,16 @@ def check_texts(texts: Any, name: str = "texts") -> list[str]:
     ]
 
 
-def _only_column(table: Any, name: str) -> Iterable[Any]:
-    if tuple(table.shape[1:]) != (1,):
+def _only_column(table: ArrayLike, name: str) -> Iterable[object]:
+    if (shape := np.shape(table))[1:] != (1,):
         raise ValueError(
             f"{name} must be a list of strings or one column of them, but has shape "
-            f"{tuple(table.shape)}. Pass the column that holds the texts."
+            f"{shape}. Pass the column that holds the texts."
         )
     return np.asarray(table, dtype=object).ravel()
 
 
-def _missing_as_empty(value: Any, name: str, row: int) -> str:
+def _missing_as_empty(value: object, name: str, row: int) -> str:
     # pandas.NA can only be here if the caller has imported pandas.
     pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
     is_nan = isinstance(value, float | np.floating) and value != value

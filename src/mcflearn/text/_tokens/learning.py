@@ -3,24 +3,24 @@
 from dataclasses import dataclass
 from itertools import compress
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
-from mcflearn._types import Array
+from mcflearn._types import Array, Matrix
 from mcflearn.text._tokens.corpus import Corpus
 from mcflearn.text._tokens.counting import count_symbols
 from mcflearn.text._tokens.ngrams import Ngrams, learn_ngrams
-from mcflearn.text._tokens.sequences import Sequences, padded_characters
+from mcflearn.text._tokens.sequences import Sequences, code_points, padded_characters
 from mcflearn.text._tokens.vocabulary import CharacterNgrams, Vocabulary, WordNgrams
+from mcflearn.text._tokens.warming import warmth
 from mcflearn.text._tokens.weighting import check_weighting, smoothed_idf
 
 
 @dataclass(frozen=True)
 class _Candidates:
-    """N-grams, the words or code points they are made of, and the texts holding each column."""
+    """N-grams, the words or characters they are made of, and the texts holding each column."""
 
-    symbols: list[Any]
+    symbols: list[str]
     ngrams: Ngrams
     frequency: Array
 
@@ -39,16 +39,18 @@ def learn_vocabulary(
     weighting: str = "counts",
     normalize: bool | str = "auto",
     rare_words: bool = False,
+    mark_ends: bool = False,
 ) -> Vocabulary:
     """Return the vocabulary of a corpus, which may have no columns.
 
     ``mcflearn.text.TextVectorizer`` describes the settings, apart from ``rare_words``, which
-    exempts single words from ``min_df``.
+    exempts single words from ``min_df``, and ``mark_ends``, which lets word n-grams reach past the
+    first and last words of a text.
     """
     _check_settings(word_ngrams, char_ngrams, min_df, max_features, weighting, normalize)
     kinds = {}
     if word_ngrams is not None:
-        kinds["words"] = _word_candidates(corpus, word_ngrams, min_df, rare_words)
+        kinds["words"] = _word_candidates(corpus, word_ngrams, min_df, rare_words, mark_ends)
     if char_ngrams is not None:
         kinds["characters"] = _character_candidates(corpus, char_ngrams)
     kinds = _most_frequent(kinds, min_df, max_features, rare_words)
@@ -57,15 +59,17 @@ def learn_vocabulary(
     if found := kinds.get("words"):
         words = WordNgrams("\n".join([*found.symbols, ""]), found.ngrams)
     if found := kinds.get("characters"):
-        characters = CharacterNgrams(np.array(found.symbols, dtype=np.uint32), found.ngrams)
+        characters = CharacterNgrams(code_points("".join(found.symbols)).copy(), found.ngrams)
     idf = smoothed_idf(_column_frequencies(kinds), len(corpus))
     unit_length = weighting == "tfidf" if normalize == "auto" else bool(normalize)
     return Vocabulary(words, characters, idf, weighting, unit_length)
 
 
 def _word_candidates(
-    corpus: Corpus, lengths: tuple[int, int], min_df: int, rare_words: bool
+    corpus: Corpus, lengths: tuple[int, int], min_df: int, rare_words: bool, mark_ends: bool
 ) -> _Candidates:
+    if mark_ends:
+        corpus = Corpus([*corpus.words, ""], corpus.texts.between(len(corpus.words)))
     frequency = np.bincount(corpus.word_counts().indices, minlength=len(corpus.words))
     # No n-gram is in more texts than its words are, so rare words can go at once.
     least = 1 if rare_words else min_df
@@ -82,10 +86,21 @@ def _character_candidates(corpus: Corpus, lengths: tuple[int, int]) -> _Candidat
     alphabet, symbols = np.unique(padded.symbols, return_inverse=True)
     ngrams, _ = learn_ngrams(Sequences(symbols, padded.bounds), len(alphabet), lengths, 1)
     in_words = CharacterNgrams(alphabet, ngrams).count_in_words(corpus.words)
-    frequency = np.zeros(ngrams.n_columns, dtype=np.int64)
+    return _Candidates(
+        list(map(chr, alphabet.tolist())), ngrams, _character_frequencies(corpus, in_words)
+    )
+
+
+def _character_frequencies(corpus: Corpus, in_words: Matrix) -> Array:
+    """Return how many texts hold each column, given the columns that each word holds."""
+    if warmth.repays(corpus.n_characters):
+        from mcflearn.text._tokens.compiled import character_frequencies
+
+        return character_frequencies(corpus.texts, in_words)
+    frequency = np.zeros(in_words.shape[1], dtype=np.int64)
     for block in corpus.texts.blocks():
         np.add.at(frequency, (count_symbols(block, len(corpus.words)) @ in_words).indices, 1)
-    return _Candidates(alphabet.tolist(), ngrams, frequency)
+    return frequency
 
 
 def _column_frequencies(kinds: dict[str, _Candidates]) -> Array:
@@ -110,12 +125,17 @@ def _most_frequent(
     return kept
 
 
-def _is_positive_integer(value: Any) -> bool:
+def _is_positive_integer(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
 
 
 def _check_settings(
-    word_ngrams: Any, char_ngrams: Any, min_df: Any, max_features: Any, weighting: Any, norm: Any
+    word_ngrams: object,
+    char_ngrams: object,
+    min_df: object,
+    max_features: object,
+    weighting: str,
+    normalize: object,
 ) -> None:
     for name, lengths in (("word_ngrams", word_ngrams), ("char_ngrams", char_ngrams)):
         if lengths is not None and not (
@@ -139,5 +159,5 @@ def _check_settings(
             f"max_features must be None or a whole number, 1 or more, not {max_features!r}."
         )
     check_weighting(weighting)
-    if not (isinstance(norm, bool | np.bool_) or norm == "auto"):
-        raise ValueError(f"normalize must be True, False or 'auto', not {norm!r}.")
+    if not (isinstance(normalize, bool | np.bool_) or normalize == "auto"):
+        raise ValueError(f"normalize must be True, False or 'auto', not {normalize!r}.")

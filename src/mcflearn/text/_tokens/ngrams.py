@@ -2,8 +2,8 @@
 
 An n-gram is its first n - 1 symbols and one more, so it is stored as one integer: the position of
 that prefix among the (n - 1)-grams, times ``n_symbols + 1``, plus the last symbol. Finding it takes
-a binary search, with no strings and no hashing. The spare digit keeps the unknown symbol, -1,
-from matching anything. Words and characters use the same code.
+a binary search, with no strings and no hashing. The ``+ 1`` keeps a key that ends in the
+unknown symbol, -1, from equalling any other. Words and characters use the same code.
 """
 
 from collections.abc import Iterable, Iterator
@@ -156,7 +156,7 @@ def find(keys: Array, wanted: Array) -> Array:
     """Return the position in sorted ``keys`` of each wanted value, or -1."""
     positions = np.full(len(wanted), -1)
     if len(keys):
-        # Searches in ascending order run three times as fast, since they retrace their steps.
+        # Searches in ascending order run three times as fast, since they reuse cached keys.
         order = wanted.argsort()
         wanted = wanted[order]
         nearest = keys.searchsorted(wanted)
@@ -168,7 +168,7 @@ def _once_for_each_row(rows: Array, keys: Array) -> Array:
     """Return the keys, without those that their row has already given."""
     shift = int(rows.max(initial=0)).bit_length()
     if int(keys.max(initial=0)) << shift >= 2**63:
-        # Too wide to share an integer with the row, which their ranks never are.
+        # The keys are too large to pack into one integer with the row. Their ranks always fit.
         distinct, ranks = np.unique(keys, return_inverse=True)
         return distinct[_once_for_each_row(rows, ranks)]
     cells = keys << shift

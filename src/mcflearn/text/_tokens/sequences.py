@@ -41,6 +41,14 @@ class Sequences:
         """Replace each symbol ``s``, none of them unknown, by ``new_symbols[s]``."""
         return Sequences(new_symbols.take(self.symbols), self.bounds)
 
+    def between(self, symbol: int) -> "Sequences":
+        """Put a symbol before and after each row that is not empty."""
+        filled = self.lengths > 0
+        edges = np.column_stack([self.bounds[:-1], self.bounds[1:]])[filled].ravel()
+        return Sequences(
+            np.insert(self.symbols, edges, symbol), bounds_of(self.lengths + 2 * filled)
+        )
+
     def blocks(self) -> Iterator["Sequences"]:
         """Yield runs of whole rows: at least one, even if there are no rows."""
         for start, stop in spans(self.bounds, BLOCK_SYMBOLS):

@@ -47,11 +47,40 @@ _PILE_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]++"
 # Normalisation would otherwise glue "tm" to a name, and turn "´" into a space and an accent.
 _RESPELLINGS = {"’": "'", "‘": "'", "ʼ": "'", "´": "'", "“": '"', "”": '"', "؟": "?", "™": " ™ "}
 
+# Scripts that put no spaces between words, with their punctuation.
+_UNSPACED = rf"[{_IDEOGRAPH}{_KATAKANA}\p{{Line_Break=SA}}\p{{Block=CJK_Symbols_And_Punctuation}}]"
+_HAS_UNSPACED = regex.compile(_UNSPACED, regex.VERSION1)
+# Two runs of katakana must have had something between them.
+_ADDED_SPACE = regex.compile(
+    rf"(?!(?<={_KATAKANA}) {_KATAKANA})(?:(?<={_UNSPACED}) | (?={_UNSPACED}))", regex.VERSION1
+)
+
 
 def split_chunks(chunks: list[str]) -> list[str]:
     """Return the tokens of strings that hold no newline, with a newline after each string's."""
     folded = [chunk.lower() if chunk.isascii() else _fold(chunk) for chunk in chunks]
     return _TOKEN.findall("\n".join([*folded, ""]))
+
+
+def is_unspaced(text: str) -> bool:
+    """Return whether a text holds any script that is written without spaces between words."""
+    return not text.isascii() and bool(_HAS_UNSPACED.search(text))
+
+
+def without_added_spaces(phrase: str) -> str:
+    """Close up tokens that were joined by spaces, where their script is written without them."""
+    return _ADDED_SPACE.sub("", phrase)
+
+
+def token_spans(text: str) -> list[tuple[str, int, int]]:
+    """Return each token, with where it starts and stops in the text as it was written."""
+    clusters = list(regex.finditer(r"\X", text))
+    folded = [_fold(cluster[0]).replace("\n", " ") for cluster in clusters]
+    owners = [cluster for cluster, piece in zip(clusters, folded, strict=True) for _ in piece]
+    return [
+        (token[0], owners[token.start()].start(), owners[token.end() - 1].end())
+        for token in _TOKEN.finditer("".join(folded))
+    ]
 
 
 def _fold(chunk: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, repeat
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from mcflearn.text._tokens.counting import (
     stack_rows,
     with_sorted_columns,
 )
-from mcflearn.text._tokens.inputs import check_texts
+from mcflearn.text._tokens.inputs import Texts, check_texts
 from mcflearn.text._tokens.ngrams import Ngrams, find
 from mcflearn.text._tokens.sequences import (
     Sequences,
@@ -38,15 +38,28 @@ from mcflearn.text._tokens.sequences import (
     padded_characters,
     spans,
 )
+from mcflearn.text._tokens.splitting import without_added_spaces
+from mcflearn.text._tokens.warming import warmth
 from mcflearn.text._tokens.weighting import WEIGHTINGS, reweight
 
+if TYPE_CHECKING:
+    from mcflearn.text._tokens.compiled import CompiledVocabulary
+
+# What names call the ends of a text. No token looks like them.
+TEXT_START, TEXT_END = "<s>", "</s>"
+# The kernels reserve room for an n-gram of every length at every position.
+LONGEST_COMPILED_NGRAM = 16
 # Characters tokenised at a time. A larger batch meets each distinct word less often.
 BATCH_CHARACTERS = 1 << 25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WordNgrams(Part):
-    """N-grams of tokens. ``lines`` holds the tokens in sorted order, a newline after each."""
+    """N-grams of tokens. ``lines`` holds the tokens in sorted order, a newline after each.
+
+    If the first token is empty, it stands for both ends of a text, so that n-grams can tell a first
+    or last word from the others. It is never counted alone.
+    """
 
     lines: str
     ngrams: Ngrams
@@ -56,22 +69,34 @@ class WordNgrams(Part):
     def check(self) -> None:
         require(self.ngrams.n_symbols == self.lines.count("\n"), "n-grams")
 
+    @property
+    def marks_ends(self) -> bool:
+        return self.lines.startswith("\n")
+
     @cached_property
     def _index(self) -> "_LineIndex":
         return _LineIndex(self.lines, self.ngrams.n_symbols)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {"lines": self.lines, "ngrams": self.ngrams}
 
     def count_blocks(self, corpus: Corpus) -> Iterator[Matrix]:
         symbols = self._index.find(corpus.words)
-        return (self.ngrams.count(block.renamed(symbols)) for block in corpus.texts.blocks())
+        for block in corpus.texts.blocks():
+            texts = block.renamed(symbols)
+            counts = self.ngrams.count(texts.between(0) if self.marks_ends else texts)
+            if self.marks_ends and self.ngrams.shortest == 1:
+                counts.data[counts.indices == 0] = 0
+                counts.eliminate_zeros()
+            yield counts
 
     def names(self, columns: Array) -> Array:
-        words = np.array(self.lines.split("\n"), dtype=object)
         names = np.empty(len(columns), dtype=object)
         for mask, symbols in self.ngrams.spell(columns):
-            names[mask] = [" ".join(ngram) for ngram in words[symbols].tolist()]
+            tokens = self._index.words(symbols)
+            tokens[tokens[:, 0] == "", 0] = TEXT_START
+            tokens[tokens[:, -1] == "", -1] = TEXT_END
+            names[mask] = [" ".join(ngram) for ngram in tokens.tolist()]
         return names
 
 
@@ -133,8 +158,11 @@ class Vocabulary(Part):
     )
 
     def check(self) -> None:
-        kinds = [kind for kind in (self.words, self.characters) if kind is not None]
-        require(kinds and sum(k.ngrams.n_columns for k in kinds) == len(self.idf), "vocabulary")
+        n_columns = sum(kind.ngrams.n_columns for kind in self._kinds)
+        require(self._kinds and n_columns == len(self.idf), "vocabulary")
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.schema.fields}
 
     def __repr__(self) -> str:
         return f"<Vocabulary of {self.n_features:,} n-grams>"
@@ -149,20 +177,17 @@ class Vocabulary(Part):
         n_words = 0 if self.words is None else self.words.ngrams.n_columns
         return slice(0, n_words), slice(n_words, self.n_features)
 
-    def transform(self, texts: Any) -> Matrix:
+    def transform(self, texts: Texts, n_jobs: int | None = None) -> Matrix:
         """Return the weighted matrix of some texts, one row for each."""
         texts = check_texts(texts)
-        batches = spans(bounds_of([len(text) for text in texts]), BATCH_CHARACTERS)
-        return stack_rows(
-            [
-                self.weigh(counts, copy=False)
-                for start, stop in batches
-                for counts in self._count_blocks(tokenize(texts[start:stop]))
-            ]
-        )
+        if warmth.repays(sum(map(len, texts))) and self.compiled:
+            return self.compiled.transform(texts, n_jobs)
+        return stack_rows(list(self.transform_blocks(texts)))
 
-    def count(self, corpus: Corpus) -> Matrix:
+    def count(self, corpus: Corpus, n_jobs: int | None = None) -> Matrix:
         """Return the raw counts in any corpus, one row for each text."""
+        if warmth.repays(corpus.n_characters) and self.compiled:
+            return self.compiled.count(corpus, n_jobs)
         return stack_rows(list(self._count_blocks(corpus)))
 
     def weigh(self, counts: Matrix, *, copy: bool = True) -> Matrix:
@@ -170,7 +195,7 @@ class Vocabulary(Part):
         blocks = self.blocks if self.normalize else ()
         return reweight(counts, self.weighting, self.idf, blocks, copy=copy)
 
-    def feature_names(self, columns: Any = None) -> Array:
+    def feature_names(self, columns: Array | slice | None = None) -> Array:
         """Return the names of all columns or of some: ``not good``, ``chars[ goo]``."""
         chosen = np.arange(self.n_features)
         if columns is not None:
@@ -182,9 +207,34 @@ class Vocabulary(Part):
                 names[mask] = kind.names(chosen[mask] - block.start)
         return names
 
+    def phrases(self, columns: Array) -> Array:
+        """Return names for people to read: no spaces are added to Chinese, Japanese or Thai."""
+        names = self.feature_names(columns)
+        is_word = columns < self.blocks[0].stop
+        names[is_word] = [without_added_spaces(name) for name in names[is_word]]
+        return names
+
+    @property
+    def _kinds(self) -> list[WordNgrams | CharacterNgrams]:
+        return [kind for kind in (self.words, self.characters) if kind is not None]
+
+    @cached_property
+    def compiled(self) -> "CompiledVocabulary | None":
+        """The tables of the compiled path, if it can serve. Asking for them loads Numba."""
+        if any(len(kind.ngrams.sizes) > LONGEST_COMPILED_NGRAM for kind in self._kinds):
+            return None
+        from mcflearn.text._tokens.compiled import CompiledVocabulary
+
+        return CompiledVocabulary(self)
+
+    def transform_blocks(self, texts: list[str]) -> Iterator[Matrix]:
+        """Yield the rows of ``transform`` a few at a time, by the NumPy path."""
+        for start, stop in spans(bounds_of(list(map(len, texts))), BATCH_CHARACTERS):
+            for counts in self._count_blocks(tokenize(texts[start:stop])):
+                yield self.weigh(counts, copy=False)
+
     def _count_blocks(self, corpus: Corpus) -> Iterator[Matrix]:
-        kinds = [kind for kind in (self.words, self.characters) if kind is not None]
-        for parts in zip(*(kind.count_blocks(corpus) for kind in kinds), strict=True):
+        for parts in zip(*(kind.count_blocks(corpus) for kind in self._kinds), strict=True):
             yield stack_columns(list(parts))
 
 
@@ -205,6 +255,12 @@ class _LineIndex:
         else:
             positions = map(self._positions.get, words, repeat(-1))
         return np.fromiter(positions, dtype=np.int32, count=len(words))
+
+    def words(self, positions: Array) -> Array:
+        """Return the word at each position, in an array of the same shape."""
+        distinct, inverse = np.unique(positions, return_inverse=True)
+        words = np.array(list(map(self._line, distinct.tolist())), dtype=object)
+        return words[inverse].reshape(positions.shape)
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -11,6 +11,7 @@ WEIGHTINGS = ("counts", "presence", "tfidf")
 # TextClassifier stores its idf raised to this power: its naive Bayes penalty already favours
 # telling n-grams, so rarity counts for less than usual.
 TEXT_IDF_POWER = 0.5
+# Values weighted at a time, so that the working arrays stay in cache.
 _BLOCK_VALUES = 1 << 18
 
 
@@ -21,6 +22,11 @@ def check_weighting(weighting: str) -> None:
 
 def smoothed_idf(frequency: Array, n_texts: int) -> Array:
     return (1 + np.log((1 + n_texts) / (1 + frequency))).astype(np.float32)
+
+
+def sublinear(counts: Array) -> Array:
+    """Return ``1 + log(counts)``, rounded once from float64 so that every platform agrees."""
+    return (1 + np.log(counts, dtype=np.float64)).astype(np.float32)
 
 
 def inverse_document_frequency(
@@ -64,8 +70,8 @@ def reweight(
             matrix.indices[bounds[0] : bounds[-1]],
         )
         if weighting == "tfidf" and idf is not None:
-            np.log(values, out=values)
-            values += 1
+            repeated = (values != 1).nonzero()[0]
+            values[repeated] = sublinear(values[repeated])
             values *= idf.take(columns)
             has_zeros |= not values.all()
         if blocks and len(values):
@@ -83,6 +89,7 @@ def _normalize(values: Array, columns: Array, bounds: Array, blocks: Sequence[sl
         beyond = columns >= block.start
         is_bound[1:-1] |= beyond[1:] != beyond[:-1]
     runs = is_bound.nonzero()[0]
-    norms = np.sqrt(np.add.reduceat(values * values, runs[:-1]))
+    # In float64 the order of the sum is lost in the final rounding, so the compiled path agrees.
+    norms = np.sqrt(np.add.reduceat(np.square(values, dtype=np.float64), runs[:-1]))
     norms[norms == 0] = 1
-    values /= norms.repeat(runs[1:] - runs[:-1])
+    values *= (1 / norms).astype(values.dtype).repeat(runs[1:] - runs[:-1])

@@ -1,0 +1,1 @@
+"""A pretrained sentence encoder as a feature block, without scikit-learn, Numba or PyTorch."""
