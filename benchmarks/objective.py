@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import gen_batches
 
-from mcflearn._core.fitting.design import build_design
-from mcflearn._core.fitting.fit import output_numbers
-from mcflearn._core.linalg.tables import padded_width
+from mcflearn._core.fitting import problem
+from mcflearn._core.linalg.tables import PANEL_WIDTHS
 from mcflearn._core.linalg.workers import Workers
 
 
 class Problem:
-    """``precise=False`` gives the form that a fit would iterate on, with its columns rearranged."""
+    """``precise=False`` gives the form that Newton's method would start on: float32, with the
+    columns rearranged."""
 
     def __init__(
         self, model: Any, X: Any, y: Any, weight: Any = None, precise: bool = True
@@ -19,16 +20,31 @@ class Problem:
         training = model._data(X, y, weight).training(Workers(1))
         if not precise and training.rearranged is not None:
             training = training.rearranged[1]
-        config = model._config(training, model.loss, model.noise, model.noise_level, model.alpha)
+        config = model._options().config(
+            training, model.loss, model.noise, model.noise_level, model.alpha
+        )
         self.loss, self.n_outputs = config.loss.form, training.n_outputs
-        self._design = build_design(training, config, padded_width(self.n_outputs), precise)
-        self.objective = self._design.objective(output_numbers(training))
+        self.posed = problem.Problem.of(training, config)
+        self._chunks = [slice(0, self.n_outputs)]
+        if not self.loss.multinomial:
+            self._chunks = list(gen_batches(self.n_outputs, PANEL_WIDTHS[0]))
+        dtype = np.float64 if precise else np.float32
+        self._objectives = [self.posed.objective(c, dtype, True) for c in self._chunks]
+        self.objective = self._objectives[0]
 
-    def table(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-        table = self.objective.space.zeros()
-        table[:-1, : self.n_outputs] = coef.T
-        table[-1, : self.n_outputs] = intercept + coef @ self._design.centre
+    def table(self, coef: np.ndarray, intercept: np.ndarray, chunk: int = 0) -> np.ndarray:
+        table = self._objectives[chunk].space.zeros()
+        table[:-1, : len(coef)] = coef.T
+        table[-1, : len(coef)] = intercept + coef @ self.posed.centre
         return table
 
+    def values(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        """One for each output, or one in all for a multinomial loss."""
+        parts = []
+        for k, outputs in enumerate(self._chunks):
+            point = self._objectives[k].at(self.table(coef[outputs], intercept[outputs], k))
+            parts.append(point.value[: outputs.stop - outputs.start])
+        return np.concatenate(parts)
+
     def value(self, coef: np.ndarray, intercept: np.ndarray) -> float:
-        return self.objective.at(self.table(coef, intercept)).value[: self.n_outputs].sum()
+        return self.values(coef, intercept).sum()

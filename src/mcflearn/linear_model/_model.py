@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._core.fitting.config import FitConfig
-from mcflearn._core.fitting.fit import Fit, fit, output_numbers
+from mcflearn._core.fitting.fit import Fit, fit
 from mcflearn._core.fitting.sample import score_sample
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.rows import Rows
@@ -39,7 +39,7 @@ def train(
     """Give ``unit_weights``, the weight of one row of each class, to calibrate on training rows."""
     if config.noise.corruption.is_clean:
         unit_weights = None
-    if training.class_weights is None or training.class_weights.all():
+    if training.kind != "classes" or np.all(training.class_weights):
         result = fit(training, config, start, unit_weights)
     else:
         result = _fit_present_classes(training, config, unit_weights)
@@ -60,7 +60,7 @@ def _fit_present_classes(
     weights = np.zeros((len(training.columns), training.n_outputs))
     intercept = np.full(training.n_outputs, NEVER)
     if len(present) == 1:
-        intercept[output_numbers(training) == present[0]] = -NEVER
+        intercept[training.output_numbers == present[0]] = -NEVER
         return Fit(weights, intercept)
 
     subset = training.cached("present", None, partial(_renumbered, training, present))

@@ -148,7 +148,7 @@ def test_kernels_with_bounds_checks(tmp_path):
         "test_products or (dense_equals_sparse and groups and multinomial)"
         " or (threaded and blankout-logistic-jensen-2)"
     )
-    files = "tests/kernels/test_products.py", "tests/estimators/test_equivalences.py"
+    files = "tests/core/kernels/test_products.py", "tests/linear_model/test_equivalences.py"
     run = python(
         "-m",
         "pytest",

@@ -1,5 +1,6 @@
 """What to fit: the user's choices, with everything left to "auto" settled from the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,9 @@ from mcflearn.noise._corruption import Corruption
 
 # The most that the odds q / (1 - q) of the automatic noise reach outside count-like columns.
 MEASUREMENT_ODDS = 0.05
+# A multinomial fit holds about ten arrays of classes by rows and features, so 1 GB at this size.
+# Past both limits, multi_class="auto" is one-vs-rest, which fits a few classes at a time.
+MANY_CLASSES, MOST_MULTINOMIAL_VALUES = 256, 25_000_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,9 @@ class FitConfig:
     loss: ChosenLoss
     noise: ChosenNoise
     alpha: float
-    penalty_factor: Array | None  # (n_features,) or (n_outputs, n_features)
+    # (n_features,), or (n_outputs, n_features), or a function that gives the rows of the latter
+    # for a slice of outputs. Its factors should lie between about 1e-4 and 1e4.
+    penalty_factor: Array | Callable[[slice], Array] | None
     fit_intercept: bool
     tol: float
     max_iter: int
@@ -102,13 +108,15 @@ def choose_loss(
     name: str, approximation: str, multi_class: str, training: TrainingSet, corruption: Corruption
 ) -> ChosenLoss:
     forms = LOSSES[name]
-    many = training.class_weights is not None and training.n_outputs > 1
+    many = training.kind == "tags" or (training.kind == "classes" and training.n_outputs > 1)
     has_multinomial = any(multinomial for _, multinomial in forms)
     if multi_class == "multinomial" and not has_multinomial:
         raise ValueError(
             f"multi_class='multinomial' needs loss='logistic', got loss={name!r}; use 'ovr'."
         )
-    multinomial = many and has_multinomial and multi_class != "ovr"
+    if multi_class == "auto" and _is_too_large_for_multinomial(training):
+        multi_class = "ovr"
+    multinomial = many and has_multinomial and multi_class != "ovr" and training.kind != "tags"
     chosen: str | None = approximation
     if (None, False) in forms:
         chosen = None
@@ -121,6 +129,12 @@ def choose_loss(
     return ChosenLoss(
         name, chosen, ("multinomial" if multinomial else "ovr") if many else None, form
     )
+
+
+def _is_too_large_for_multinomial(training: TrainingSet) -> bool:
+    columns = training.columns
+    values = training.n_outputs * (columns.n_rows + columns.n_occupied)
+    return training.n_outputs > MANY_CLASSES and values > MOST_MULTINOMIAL_VALUES
 
 
 def _suits_jensen(columns: ColumnStats, corruption: Corruption) -> bool:

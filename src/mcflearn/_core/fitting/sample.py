@@ -2,21 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from mcflearn._core.fitting.design import Design
+from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.matrices import DenseRows
 from mcflearn._core.linalg.rows import Rows
 from mcflearn._core.linalg.tables import new_table, padded_width
 from mcflearn._core.losses import CumulantLoss
-from mcflearn._core.objectives.base import Point
-from mcflearn._types import Array
+from mcflearn._core.objectives.base import EvaluatedBlock, Point
+from mcflearn._core.objectives.duals import Dual
+from mcflearn._types import Array, Matrix
 
 # Enough to know a scale or a variance to a few per cent.
 SAMPLE_ROWS = 4000
+# With thousands of outputs the sample shrinks to this many scores, 32 MB, but no further than this.
+SAMPLE_SCORES, FEWEST_SAMPLE_ROWS = 4_000_000, 400
+# Each class is sampled as if this share of the sample were divided equally among them, at least.
+RARE_CLASS_SHARE = 0.25
+# See _data_share. Both were set against true cross-validated scores of review and sentence data.
+DATA_SHARE, DATA_SHARE_PER_ODDS = 0.15, 0.055
+# Its multiples spread more evenly over [0, 1) than any other number's.
+GOLDEN_RATIO = 0.6180339887498949
 
 
 @dataclass(frozen=True)
@@ -33,77 +42,101 @@ class Scored:
 def score_sample(training: TrainingSet, weights: Array, intercept: Array) -> Scored:
     n_features, n_outputs = weights.shape
     width = n_outputs if training.columns.dense else padded_width(n_outputs)
-    table = new_table(n_features + 1, width, np.float64)
-    table[:-1, :n_outputs], table[-1, :n_outputs] = weights, intercept
-    (parts,) = training.blocks.sum(_score, table, n_outputs, _rates(training))
+    coef = new_table(n_features + 1, width, np.float64)
+    coef[:-1, :n_outputs], coef[-1, :n_outputs] = weights, intercept
+    (parts,) = training.blocks.sum(_score, coef, n_outputs, _rates(training))
     return Scored.joined(parts)
 
 
-def left_out_shift(design: Design, point: Point, unit_weights: Array) -> Array:
+def left_out_shift(problem: Problem, point: Point, unit_weights: Array) -> Array:
     """How each sampled row's scores would change if one copy of it were left out of training.
 
-    One Newton step with a diagonal Hessian gives ``slope * sum_d x_d^2 / H_dd``.
+    One Newton step with a diagonal Hessian gives ``gradient * sum_d x_d^2 / H_dd``.
     """
-    rates = _rates(design.training)
-    positions, slopes = map(np.concatenate, point.blocks.sum(_slopes, rates))
-    inverse = point.inverse_diagonal(_data_share(design))
-    (leverages,) = design.training.blocks.sum(
-        _leverage, inverse, design.centre, unit_weights, rates
+    rates = _rates(problem.training)
+    positions, gradients = map(np.concatenate, point.blocks.sum(_score_gradients, rates))
+    inverse = point.inverse_diagonal(_data_share(problem))
+    return gradients[np.argsort(positions)] * _leverages(problem, inverse, unit_weights)
+
+
+def dual_left_out_shift(problem: Problem, dual: Dual, unit_weights: Array) -> Array:
+    """The same after coordinate descent."""
+    rows, used = dual.rows, slice(dual.n_outputs)
+    chosen = _sampled(rows.position, _by_class(_rates(problem.training), rows.target))
+    curvature = dual.last_totals.curvature.astype(np.float32)
+    from_data = np.outer(problem.spread.astype(np.float32), _data_share(problem) * curvature)
+    inverse = new_table(len(problem.spread) + 1, padded_width(dual.n_outputs), np.float32)
+    inverse[:-1, used] = 1 / (dual.diagonal() + from_data)
+    inverse[-1, used] = problem.config.fit_intercept / curvature
+    return dual.score_gradients(chosen) * _leverages(problem, inverse, unit_weights)[:, used]
+
+
+def _leverages(problem: Problem, inverse: Array, unit_weights: Array) -> Array:
+    training = problem.training
+    (parts,) = training.blocks.sum(
+        _leverage, inverse, problem.centre, unit_weights, _rates(training)
     )
-    return slopes[np.argsort(positions)] * np.concatenate(leverages)
+    return np.concatenate(parts)
 
 
-def _data_share(design: Design) -> float:
+def _data_share(problem: Problem) -> float:
     """How much of the data's part of the diagonal resists a change made for one row.
 
     Little does, since other features can make up for the change in the other rows. And K'' is
     smaller at the fitted weights than on the way back to zero, the more so the stronger the noise.
-    Both constants were set against true cross-validated scores of review and sentence data.
     """
-    return 0.15 + 0.055 * design.noise_odds * isinstance(design.config.loss.form, CumulantLoss)
+    on_cumulants = isinstance(problem.config.loss.form, CumulantLoss)
+    return DATA_SHARE + (DATA_SHARE_PER_ODDS * problem.noise_odds if on_cumulants else 0)
 
 
 def _rates(training: TrainingSet) -> Array:
-    """Each class's chance of being sampled, higher for rare ones. Regression has one for all."""
-    rate = min(1, SAMPLE_ROWS / training.columns.n_rows)
+    """Each class's chance of being sampled, higher for rare ones. Other targets have one rate."""
+    n_sampled = min(SAMPLE_ROWS, max(FEWEST_SAMPLE_ROWS, SAMPLE_SCORES // training.n_outputs))
+    rate = min(1, n_sampled / training.columns.n_rows)
     if training.class_rows is None:
         return np.array([rate])
-    quota = SAMPLE_ROWS / 4 / np.count_nonzero(training.class_rows)
+    quota = RARE_CLASS_SHARE * n_sampled / np.count_nonzero(training.class_rows)
     return np.clip(quota / np.maximum(training.class_rows, 1), rate, 1)
 
 
-def _sampled(position: Array, rate: Any) -> Array:
+def _sampled(position: Array, rate: Array) -> Array:
     """The same rows however they are cut into blocks, and no fixed stride for labels to match."""
-    turns = position * 0.6180339887498949
+    turns = position * GOLDEN_RATIO
     return np.flatnonzero(turns - np.floor(turns) < rate)
 
 
-def _row_rates(rows: Rows, rates: Array) -> Array:
-    return rates[rows.target] if rows.target.ndim == 1 else np.full(len(rows.target), rates[0])
+def _by_class(values: Array, target: Matrix) -> Array:
+    """Each row's class's value. Where one value serves all, the target need not be classes."""
+    return values[target] if len(values) > 1 else values
 
 
-def _score(rows: Rows, table: Array, n_outputs: int, rates: Array) -> tuple[list[Scored]]:
-    chances = _row_rates(rows, rates)
+def _score(rows: Rows, coef: Array, n_outputs: int, rates: Array) -> tuple[list[Scored]]:
+    chances = _by_class(rates, rows.target)
     chosen = _sampled(rows.position, chances)
-    scores = rows.X.take(chosen).times(table)[:, :n_outputs]
-    return ([Scored(scores, rows.target[chosen], rows.weight[chosen] / chances[chosen])],)
+    scores, target = rows.X.take(chosen).times(coef)[:, :n_outputs], rows.target[chosen]
+    target = target.toarray() if sparse.issparse(target) else target
+    return ([Scored(scores, target, (rows.weight / chances)[chosen])],)
 
 
-def _slopes(block: Any, rates: Array) -> tuple[list[Array], list[Array]]:
-    parts = [(p, slope, _sampled(p, rates[label])) for p, label, slope in block.slopes()]
-    return [p[chosen] for p, _, chosen in parts], [s[chosen] for _, s, chosen in parts]
+def _score_gradients(block: EvaluatedBlock, rates: Array) -> tuple[list[Array], list[Array]]:
+    positions, gradients = [], []
+    for position, label, gradient in block.score_gradients():
+        chosen = _sampled(position, _by_class(rates, label))
+        positions.append(position[chosen])
+        gradients.append(gradient[chosen])
+    return positions, gradients
 
 
 def _leverage(
     rows: Rows, inverse: Array, centre: Array, unit_weights: Array, rates: Array
 ) -> tuple[list[Array]]:
-    rows = rows.copied(_sampled(rows.position, rates[rows.target])) if rates.min() < 1 else rows
+    if rates.min() < 1:
+        rows = rows.copied(_sampled(rows.position, _by_class(rates, rows.target)))
     if isinstance(rows.X, DenseRows):
-        leverage = rows.X.mapped(lambda x, _: (x - centre[:, None]) ** 2, inverse.dtype).times(
-            inverse
-        )
+        squares = rows.X.mapped(lambda x, _: (x - centre[:, None]) ** 2, inverse.dtype)
+        leverage = squares.times(inverse)
     else:
         doubled = (2 * centre).astype(inverse.dtype)
-        squares = rows.X.mapped(lambda x, at: x * (x - doubled.take(at)), inverse.dtype)
-        leverage = squares.times(inverse) + (centre**2).astype(inverse.dtype) @ inverse[:-1]
-    return ([leverage * np.minimum(rows.weight, unit_weights[rows.target])[:, None]],)
+        stored = rows.X.mapped(lambda x, at: x * (x - doubled.take(at)), inverse.dtype)
+        leverage = stored.times(inverse) + (centre**2).astype(inverse.dtype) @ inverse[:-1]
+    return ([leverage * np.minimum(rows.weight, _by_class(unit_weights, rows.target))[:, None]],)

@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from mcflearn._core.linalg.column_stats import ColumnStats, sum_columns
+from mcflearn._core.linalg.column_stats import ColumnStats, ColumnSums, sum_columns
 from mcflearn._core.linalg.matrices import DenseRows
 from mcflearn._core.linalg.rows import Blocks, LocalBlocks, Rows, split_rows
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._types import Array, Matrix
+from mcflearn._types import Array, Matrix, TargetKind
 
 # Each thread should get at least this many values times outputs, or waking it costs more.
 VALUES_PER_THREAD = 400_000
@@ -30,18 +31,29 @@ CACHED_COLUMNS = 150_000
 class TrainingSet:
     blocks: Blocks  # of Rows, with NaN filled and regression targets standardised
     columns: ColumnStats
-    class_weights: Array | None  # each class's total weight; None for regression
-    class_rows: Any = None  # and its number of rows
-    target_mean: Any = 0.0
-    target_scale: Any = 1.0
+    class_weights: Array | None  # the weight of each class's or tag's rows; None for regression
+    class_rows: Array | None = None  # each class's number of rows
+    target_mean: Array | float = 0.0
+    target_scale: Array | float = 1.0
+    kind: TargetKind = "classes"
     is_rearranged: bool = False
     _cache: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     @property
     def n_outputs(self) -> int:
         if self.class_weights is None:
-            return len(self.target_mean)
-        return 1 if len(self.class_weights) == 2 else len(self.class_weights)
+            return np.size(self.target_mean)
+        return 1 if self.is_binary else len(self.class_weights)
+
+    @property
+    def is_binary(self) -> bool:
+        """Two classes have one output, which scores the second."""
+        return self.kind == "classes" and np.size(self.class_weights) == 2
+
+    @property
+    def output_numbers(self) -> Array:
+        """The class, tag or target that each output scores."""
+        return np.arange(self.n_outputs) + self.is_binary
 
     def cached(self, slot: str, key: Any, build: Callable[[], Any]) -> Any:
         """Keep the latest thing built for each slot, since a search asks for it again."""
@@ -76,7 +88,7 @@ class TrainingSet:
         )
 
 
-def local_blocks(X: Matrix, target: Array, weight: Array, workers: Workers) -> LocalBlocks:
+def local_blocks(X: Matrix, target: Matrix, weight: Array, workers: Workers) -> LocalBlocks:
     """Cut in-memory data into as many blocks as threads can make good use of."""
     n_values = X.size  # of a sparse matrix, the stored ones
     n_outputs = target.shape[1] if target.ndim == 2 else int(target.max())
@@ -85,7 +97,7 @@ def local_blocks(X: Matrix, target: Array, weight: Array, workers: Workers) -> L
 
 
 def prepare(blocks: Blocks, n_classes: int | None) -> TrainingSet:
-    """``n_classes`` is None for regression."""
+    """``n_classes`` is None for regression. A sparse target holds that many tags."""
     blocks, (sums, targets) = blocks.map_and_sum(_sum_columns, n_classes)
     columns = sums.summary()
     if columns.absent.any():
@@ -106,6 +118,8 @@ def prepare(blocks: Blocks, n_classes: int | None) -> TrainingSet:
         columns = replace(columns, dense=False)
     if not columns.dense:
         blocks = blocks.map(_as_sparse)
+    if n_classes is not None and targets.ndim == 1:
+        return TrainingSet(blocks, columns, targets, kind="tags")
     if n_classes is not None:
         return TrainingSet(blocks, columns, targets[0], targets[1])
     targets = targets.summary()
@@ -114,22 +128,22 @@ def prepare(blocks: Blocks, n_classes: int | None) -> TrainingSet:
     if (targets.occupied & (targets.variance + targets.mean**2 < SMALLEST_SQUARE)).any():
         raise ValueError("y has only values below 1e-60 in size, too small to fit. Rescale it.")
     scale = np.sqrt(np.where(targets.variance > 0, targets.variance, 1))
-    return TrainingSet(
-        blocks.map(_standardize, targets.mean, scale), columns, None, None, targets.mean, scale
-    )
+    blocks = blocks.map(_standardize, targets.mean, scale)
+    return TrainingSet(blocks, columns, None, None, targets.mean, scale, kind="number")
 
 
-def _sum_columns(rows: Rows, n_classes: int | None) -> tuple[Rows, tuple[Any, Any]]:
+def _sum_columns(
+    rows: Rows, n_classes: int | None
+) -> tuple[Rows, tuple[ColumnSums, ColumnSums | Array]]:
     X, sums = sum_columns(rows.X, rows.weight)
+    targets: ColumnSums | Array
     if n_classes is None:
-        return rows.with_matrix(X), (
-            sums,
-            sum_columns(DenseRows.of(rows.target), rows.weight, "y")[1],
-        )
-    return rows.with_matrix(X), (
-        sums,
-        np.array([np.bincount(rows.target, w, n_classes) for w in (rows.weight, None)]),
-    )
+        targets = sum_columns(DenseRows.of(rows.target), rows.weight, "y")[1]
+    elif sparse.issparse(rows.target):
+        targets = rows.weight @ rows.target
+    else:
+        targets = np.array([np.bincount(rows.target, w, n_classes) for w in (rows.weight, None)])
+    return rows.with_matrix(X), (sums, targets)
 
 
 def _fill(rows: Rows, means: Array) -> Rows:

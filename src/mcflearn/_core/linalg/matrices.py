@@ -3,12 +3,13 @@
 Both have an unstored last column of ones, so tables have ``n_columns + 1`` rows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from mcflearn._core.linalg.kernels import products, scans
@@ -45,9 +46,19 @@ class SparseRows:
         )
 
     @classmethod
-    def empty(cls, n_rows: int, n_columns: int, dtype: Any) -> Self:
+    def empty(cls, n_rows: int, n_columns: int, dtype: DTypeLike) -> Self:
         indptr = np.zeros(n_rows + 1, np.int64)
         return cls.of(indptr, np.empty(0, np.uint32), np.empty(0, dtype), n_columns)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self], dtype: DTypeLike) -> Self:
+        """Whole matrices one above the other. A lone one is copied only to change its type."""
+        if len(parts) == 1:
+            return replace(parts[0], values=read_only(parts[0].values.astype(dtype, copy=False)))
+        lengths = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])
+        indices = np.concatenate([part.indices for part in parts])
+        values = np.concatenate([part.values for part in parts], dtype=dtype)
+        return cls.of(np.cumsum(lengths), indices, values, parts[0].n_columns)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -83,7 +94,7 @@ class SparseRows:
             self.indptr, self.indices, self.values, self.rows, weights, out, lanes_of(out)
         )
 
-    def mapped(self, function: ValueMap, dtype: Any) -> Self:
+    def mapped(self, function: ValueMap, dtype: DTypeLike) -> Self:
         """Apply a function to the stored values. Zeros stay zeros."""
         values = np.empty(len(self.values), dtype)
         for start in range(0, len(values), TILE_VALUES):
@@ -151,7 +162,7 @@ class DenseRows:
         out[-1] = column_sums(weights)
         return out
 
-    def mapped(self, function: ValueMap, dtype: Any) -> "DenseRows":
+    def mapped(self, function: ValueMap, dtype: DTypeLike) -> "DenseRows":
         """Apply a function to every value, in float64 because it may subtract a large offset."""
         values = np.empty(self.values.shape, dtype)
         columns = np.arange(self.n_columns)

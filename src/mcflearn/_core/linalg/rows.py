@@ -16,7 +16,7 @@ from mcflearn._types import Array, Matrix
 @dataclass(frozen=True)
 class Rows:
     X: RowMatrix
-    target: Array  # (n_rows,) class numbers, or (n_rows, n_targets) floats
+    target: Matrix  # (n_rows,) class numbers, (n_rows, n_targets) floats, or a 0/1 CSR of tags
     weight: Array  # (n_rows,) float64, positive
     position: Array  # (n_rows,) row numbers in the whole data set
 
@@ -87,7 +87,7 @@ def _add_in_place(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, .
 
 
 def split_rows(
-    X: Matrix, target: Array, weight: Array, n_blocks: int = 1, first_position: int = 0
+    X: Matrix, target: Matrix, weight: Array, n_blocks: int = 1, first_position: int = 0
 ) -> list[Rows]:
     """Cut data into blocks. Rows of weight zero are left out, as if they had never been there."""
     position = np.arange(first_position, first_position + len(weight))
@@ -100,6 +100,6 @@ def split_rows(
 
 
 def _labelled(
-    parts: list[tuple[slice, RowMatrix]], target: Array, weight: Array, position: Array
+    parts: list[tuple[slice, RowMatrix]], target: Matrix, weight: Array, position: Array
 ) -> list[Rows]:
     return [Rows(X, target[span], weight[span], position[span]) for span, X in parts]

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
 from typing import Any, Self, TypeVar
@@ -42,7 +43,8 @@ class Workers:
         self._busy = self._closed = False
 
     def __enter__(self) -> Self:
-        _blas.hold()
+        self._blas_limit = ExitStack()
+        self._blas_limit.enter_context(_blas.limited())
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -51,17 +53,20 @@ class Workers:
             if self._pool is not None:
                 self._pool.shutdown()
         finally:
-            _blas.release()
+            self._blas_limit.close()
 
     @property
     def idle(self) -> int:
         """How many threads a call to ``map`` would get now."""
         return 1 if self._busy else self.count
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        # A long task comes back here often, which is how Ctrl-C reaches the other threads.
+    def check_open(self) -> None:
+        """A long task calls this or ``map`` often, which is how Ctrl-C reaches other threads."""
         if self._closed:
             raise CancelledError
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        self.check_open()
         results: list[Any] = [None] * len(items)
         unclaimed = iter(range(len(items)))
 
@@ -90,31 +95,51 @@ class Workers:
 class _SingleThreadedBlas:
     """Holds BLAS to one thread while any fit runs: its threads would fight ours for the cores.
 
-    The limit is process-wide, so concurrent fits share one, and the last to end lifts it.
+    OpenBLAS without OpenMP has one limit for the process, so overlapping fits share it, and the
+    last to end lifts it. Other libraries may have one for each thread, which each fit sets itself.
     """
 
     def __init__(self) -> None:
-        self._controller: ThreadpoolController | None = None
         self.reset()
 
     def reset(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
 
-    def hold(self) -> None:
+    @contextmanager
+    def limited(self) -> Iterator[None]:
+        shared, others = _blas_libraries()
         with self._lock:
             if self._holders == 0:
-                self._controller = self._controller or ThreadpoolController().select(
-                    user_api="blas"
-                )
-                self._limit = self._controller.limit(limits=1)
+                self._limit = shared.limit(limits=1)
+                # threadpoolctl ignores all threads but the one that last set OpenBLAS's limit,
+                # until that thread leaves a `with` block. An empty one frees it for the others.
+                with shared.limit(limits=None):
+                    pass
             self._holders += 1
+            # Skipping those already at 1 keeps a fit from "restoring" another fit's limit.
+            many = [lib["filepath"] for lib in others.info() if (lib["num_threads"] or 0) > 1]
+            own = others.select(filepath=many).limit(limits=1)
+        try:
+            with own:
+                yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0:
+                    with self._limit:  # leaving the block restores the limit, and frees it
+                        pass
 
-    def release(self) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                self._limit.restore_original_limits()
+
+@cache
+def _blas_libraries() -> tuple[ThreadpoolController, ThreadpoolController]:
+    """The loaded BLAS libraries with one limit for the process, and the rest."""
+    blas = ThreadpoolController().select(user_api="blas")
+    shared, others = [], []
+    for lib in blas.info():
+        is_shared = lib["internal_api"] == "openblas" and lib["threading_layer"] != "openmp"
+        (shared if is_shared else others).append(lib["filepath"])
+    return blas.select(filepath=shared), blas.select(filepath=others)
 
 
 _blas = _SingleThreadedBlas()

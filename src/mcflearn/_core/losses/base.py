@@ -10,6 +10,8 @@ from mcflearn._types import Array
 
 # exp(-60) is nothing beside 1, and stopping there keeps float32 clear of slow subnormal numbers.
 SMALLEST_EXPONENT = -60
+# A tag may have no rows, or all of them, and its log odds must stay finite.
+RAREST_SHARE = 1e-15
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class Loss(ABC):
 
     def best_constant(self, share: Array) -> Array:
         """The score of least loss for outputs that are positive in this share of the rows."""
+        share = share.clip(RAREST_SHARE, 1 - RAREST_SHARE)
         log_odds = np.log(share) - (0 if self.multinomial else np.log1p(-share))
         return log_odds / self.log_odds_per_score
 

@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
 
 from mcflearn._core.linalg.rows import Blocks
 from mcflearn._core.linalg.space import WeightSpace
 from mcflearn._core.losses.base import Curvature
 from mcflearn._core.losses.multinomial import IMPOSSIBLE
-from mcflearn._types import Array
+from mcflearn._types import Array, Matrix
 
 # Rows below this share of the mean curvature are left out of an inexact Hessian.
 NEGLIGIBLE_CURVATURE = 0.01
@@ -42,7 +44,10 @@ class Outputs:
     numbers: Array  # (width,); padding repeats an output, or is -1 if multinomial
     multinomial: bool
 
-    def targets(self, target: Array, dtype: Any) -> Array:
+    def targets(self, target: Matrix, dtype: DTypeLike) -> Array:
+        """Numbers as they are; classes and tags as +1 and -1, or as 1 and 0 if multinomial."""
+        if sparse.issparse(target):
+            return 2 * target[:, self.numbers].astype(dtype).toarray() - 1
         if target.ndim == 2:
             return np.ascontiguousarray(target[:, self.numbers], dtype=dtype)
         matches = (target[:, None] == self.numbers).astype(dtype)
@@ -55,7 +60,7 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class Setting:
+class ObjectiveSpec:
     """Everything about an objective that does not lie in the blocks."""
 
     space: WeightSpace
@@ -73,14 +78,14 @@ class Setting:
 class Point:
     """An objective and its derivatives at some weights."""
 
-    setting: Setting
+    spec: ObjectiveSpec
     weights: Array
     value: Array  # one for each problem
     gradient: Array
     diagonal: Array  # the part of the Hessian's diagonal that the noise and the penalty give
     curvature: Array  # (width,) the rows' summed second derivatives in each score
     hessian_product: Callable[[Array], tuple[Array, Array]]  # p -> (H p, p . H p)
-    blocks: Blocks  # each can give its rows' slopes
+    blocks: Blocks  # of EvaluatedBlock
     hessian: Callable[[], Array] | None = None  # where the whole matrix costs less than products
 
     def inverse_diagonal(self, data_share: float, intercept_share: float = 1.0) -> Array:
@@ -88,32 +93,37 @@ class Point:
 
         The data's part is estimated from the columns' spread, which costs no pass over the rows.
         """
-        setting = self.setting
-        inverse = setting.space.inverse(self.diagonal, setting.spread, data_share * self._curvature)
-        inverse[-1] = setting.fit_intercept / (intercept_share * self._curvature)
+        spec = self.spec
+        inverse = spec.space.inverse(self.diagonal, spec.spread, data_share * self._curvature)
+        inverse[-1] = spec.fit_intercept / (intercept_share * self._curvature)
         return inverse
 
     def earned(self) -> Array:
         """Roughly how much lower the objective is here than with all features' weights at zero."""
-        space, features = self.setting.space, self.weights[:-1]
+        space, features = self.spec.space, self.weights[:-1]
         from_data = self._curvature * np.einsum(
-            "d,dk,dk->k", self.setting.spread[:-1], features, features
+            "d,dk,dk->k", self.spec.spread[:-1], features, features
         )
         from_data = from_data.sum(keepdims=True) if space.coupled else from_data
         return (space.dot(self.weights, self.weights, self.diagonal) + from_data) / 2
 
     @cached_property
     def _curvature(self) -> Array:
-        least = 1e-20 * self.setting.total_weight
-        padding = self.setting.outputs.numbers < 0
-        return np.where(padding, self.setting.total_weight, np.maximum(self.curvature, least))
+        least = 1e-20 * self.spec.total_weight
+        padding = self.spec.outputs.numbers < 0
+        return np.where(padding, self.spec.total_weight, np.maximum(self.curvature, least))
+
+
+class EvaluatedBlock(Protocol):
+    def score_gradients(self) -> list[tuple[Array, Matrix, Array]]:
+        """For each group of rows: positions, labels, and unweighted derivatives in the scores."""
 
 
 class Objective(ABC):
     is_quadratic = False
 
-    def __init__(self, setting: Setting) -> None:
-        self.setting, self.space = setting, setting.space
+    def __init__(self, spec: ObjectiveSpec) -> None:
+        self.spec, self.space = spec, spec.space
 
     @abstractmethod
     def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point: ...
@@ -122,7 +132,7 @@ class Objective(ABC):
     def _for_stored_rows(self, table: Array) -> Iterator[None]:
         """Turn the last row into the intercept for rows as they are stored, without a copy."""
         kept = table[-1].copy()
-        table[-1] += self.setting.offset @ table
+        table[-1] += self.spec.offset @ table
         try:
             yield
         finally:
@@ -131,11 +141,11 @@ class Objective(ABC):
     def _complete(self, from_rows: Array, diagonal: Array, table: Array) -> Array:
         """Centre the blocks' sum and add ``diagonal * table``, in place. Returns its product."""
         return self.space.add_diagonal_and_outer(
-            from_rows, diagonal, table, self.setting.offset, from_rows[-1]
+            from_rows, diagonal, table, self.spec.offset, from_rows[-1]
         )
 
     def _penalty_value(self, weights: Array) -> Array:
-        return self.space.dot(weights, weights, self.setting.penalty) / 2
+        return self.space.dot(weights, weights, self.spec.penalty) / 2
 
 
 def total(values: Array) -> Array:
@@ -159,6 +169,6 @@ def inexact_curvature(
     return (curvature.take(rows), rows) if len(rows) < worth * len(own) else (curvature, None)
 
 
-def row_weights(weight: Array, dtype: Any) -> Array | None:
+def row_weights(weight: Array, dtype: DTypeLike) -> Array | None:
     """As a column, or None if they would change nothing."""
     return None if (weight == 1).all() else weight.astype(dtype)[:, None]

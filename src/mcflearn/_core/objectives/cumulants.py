@@ -20,9 +20,9 @@ from mcflearn._core.objectives.base import (
     UNDAMPED,
     Damping,
     Objective,
+    ObjectiveSpec,
     Outputs,
     Point,
-    Setting,
     inexact_curvature,
     total,
 )
@@ -34,29 +34,27 @@ from mcflearn.noise._corruption import Corruption
 
 class CumulantObjective(Objective):
     def __init__(
-        self, setting: Setting, blocks: Blocks, loss: CumulantLoss, corruption: Corruption
+        self, spec: ObjectiveSpec, blocks: Blocks, loss: CumulantLoss, corruption: Corruption
     ) -> None:
-        super().__init__(setting)
-        self._blocks = blocks.map(
-            _Block.of, loss, corruption, setting.outputs, setting.exact_hessian
-        )
+        super().__init__(spec)
+        self._blocks = blocks.map(_Block.of, loss, corruption, spec.outputs, spec.exact_hessian)
 
     def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point:
-        setting = self.setting
+        spec = self.spec
         with self._for_stored_rows(weights):
             blocks, (value, curvature, gradient, diagonal) = self._blocks.map_and_sum(
                 _Block.evaluate, weights, damping
             )
-        self._complete(gradient, setting.penalty, weights)
+        self._complete(gradient, spec.penalty, weights)
         # Differences from a column's zero can leave rounding error below zero.
         np.maximum(diagonal, 0, out=diagonal)
-        diagonal += setting.penalty
+        diagonal += spec.penalty
         # C couples the classes of a multinomial model, so there the blocks apply it themselves.
         product = partial(
-            self._hessian_product, blocks, setting.penalty if self.space.coupled else diagonal
+            self._hessian_product, blocks, spec.penalty if self.space.coupled else diagonal
         )
         value += self._penalty_value(weights)
-        return Point(setting, weights, value, gradient, diagonal, curvature, product, blocks)
+        return Point(spec, weights, value, gradient, diagonal, curvature, product, blocks)
 
     def _hessian_product(
         self, blocks: Blocks, diagonal: Array, direction: Array
@@ -144,7 +142,7 @@ class _CurvedBlock:
                 tilt.collect(tilt.signs, sums * curved.total_slope, out)
         return (out,)
 
-    def slopes(self) -> list[tuple[Array, int, Array]]:
+    def score_gradients(self) -> list[tuple[Array, int, Array]]:
         """Rows' positions and labels, and the loss's derivatives in their scores."""
         result = []
         for curved in self.tables:

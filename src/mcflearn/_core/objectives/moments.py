@@ -18,9 +18,9 @@ from mcflearn._core.objectives.base import (
     UNDAMPED,
     Damping,
     Objective,
+    ObjectiveSpec,
     Outputs,
     Point,
-    Setting,
     inexact_curvature,
     row_weights,
     total,
@@ -82,7 +82,7 @@ def summed_variances(rows: Rows, corruption: Corruption) -> tuple[Array]:
 class MomentObjective(Objective):
     def __init__(
         self,
-        setting: Setting,
+        spec: ObjectiveSpec,
         blocks: Blocks,
         loss: MomentLoss,
         corruption: Corruption | None,
@@ -91,9 +91,9 @@ class MomentObjective(Objective):
     ) -> None:
         """``corruption`` is None where the blocks have no variances. If it ``is_mild``, the
         Hessian keeps only its diagonal part. ``whole_hessian`` is for one output and dense rows."""
-        super().__init__(setting)
+        super().__init__(spec)
         self.is_quadratic = loss.is_quadratic
-        self._blocks = blocks.map(_with_targets, setting.outputs, self.space.dtype)
+        self._blocks = blocks.map(_with_targets, spec.outputs, self.space.dtype)
         self._loss, self._corruption, self._is_mild = loss, corruption, is_mild
         self._whole_hessian = whole_hessian
         # For weights that add up to zero over K classes, the mean over pairs of (w_k - w_l)^2 is
@@ -101,34 +101,32 @@ class MomentObjective(Objective):
         self._pairs = 2 / (self.space.n_used - 1) if self.space.coupled else 1
 
     def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point:
-        setting, corruption = self.setting, self._corruption
+        spec, corruption = self.spec, self._corruption
         squares = None if corruption is None else self._paired(weights, weights)
         with self._for_stored_rows(weights):
             blocks, (value, curvature, gradient, *noisy) = self._blocks.map_and_sum(
                 _evaluate,
                 self._loss,
-                setting.outputs,
-                setting.exact_hessian,
+                spec.outputs,
+                spec.exact_hessian,
                 damping,
                 weights,
                 squares,
             )
-        diagonal, shared_slope = setting.penalty, None
+        diagonal, shared_slope = spec.penalty, None
         if corruption is not None:
             # The variance's slope acts as a penalty of its own on each weight.
             noise_penalty = noisy[0]
             noise_penalty *= 2 * self._pairs
             shared_slope, noise_penalty[-1] = noise_penalty[-1].copy(), 0
-            diagonal = np.add(noise_penalty, setting.penalty, out=table_like(weights))
+            diagonal = np.add(noise_penalty, spec.penalty, out=table_like(weights))
         self._complete(gradient, diagonal, weights)
         product = partial(self._hessian_product, blocks, weights, diagonal, shared_slope)
         if corruption is not None and corruption.covariances:
             gradient += shared_slope * corruption.covariance_times(weights)
         value += self._penalty_value(weights)
         hessian = partial(self._hessian, blocks, weights, diagonal) if self._whole_hessian else None
-        return Point(
-            setting, weights, value, gradient, diagonal, curvature, product, blocks, hessian
-        )
+        return Point(spec, weights, value, gradient, diagonal, curvature, product, blocks, hessian)
 
     def _hessian(self, blocks: Blocks, weights: Array, diagonal: Array) -> Array:
         varies = self._corruption is not None and not self._is_mild
@@ -176,7 +174,7 @@ class _CurvedRows:
     position: Array
     label: Array
 
-    def slopes(self) -> list[tuple[Array, Array, Array]]:
+    def score_gradients(self) -> list[tuple[Array, Array, Array]]:
         return [(self.position, self.label, self.slope)]
 
 

@@ -36,9 +36,9 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
     A step is good once its latest gain, times the number of iterations, is under ``forcing``
     times its whole gain (Nash's rule).
     """
-    space = point.setting.space
+    space = point.spec.space
     epsilon = float(np.finfo(space.dtype).eps)
-    inverse = point.inverse_diagonal(*TALL_SHARES if point.setting.is_tall else WIDE_SHARES)
+    inverse = point.inverse_diagonal(*TALL_SHARES if point.spec.is_tall else WIDE_SHARES)
     bounding = None
     step, direction, residual = space.zeros(), space.zeros(), np.negative(point.gradient)
     # Rounding leaves parts that no step could remove, and chasing those makes the search diverge.
@@ -48,7 +48,7 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
     decrease, ratio, length_squared = np.zeros((3, len(norm)))
     good = np.zeros(len(norm), bool)
     running = active & (norm > 0)
-    most = MAX_PRODUCTS if point.setting.exact_hessian else MAX_INEXACT_PRODUCTS
+    most = MAX_PRODUCTS if point.spec.exact_hessian else MAX_INEXACT_PRODUCTS
     for n_products in range(most + 1):
         remaining = np.full(len(norm), np.inf)
         if (norm <= 2 * allowed)[active].any():

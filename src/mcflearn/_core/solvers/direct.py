@@ -24,8 +24,8 @@ def direct_step(point: Point) -> Step | None:
     """The exact Newton step, if the point offers its Hessian and that is far from singular."""
     if point.hessian is None:
         return None
-    free = slice(None if point.setting.fit_intercept else -1)
-    gradient, direction = point.gradient[free], point.setting.space.zeros()
+    free = slice(None if point.spec.fit_intercept else -1)
+    gradient, direction = point.gradient[free], point.spec.space.zeros()
     rounding = max(SINGULAR, float(np.finfo(direction.dtype).eps))
     solution = _by_cholesky(point.hessian()[free, free], -gradient, rounding)
     if solution is None:

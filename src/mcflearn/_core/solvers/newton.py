@@ -20,6 +20,8 @@ FULL_PRECISION = 1e-10
 NO_GAIN = 1e-13
 # At most this share of what the weights can gain over none is left to gain.
 LEFT_OF_GAIN = 0.01
+# At the default tol, least-squares weights are then within 0.3% of Ridge's.
+WEIGHT_ERROR_PER_TOL = 3
 MAX_BACKTRACKS = 60
 # At zero weights, the rows of a rare class pull hard and hardly resist.
 COLD_START = Damping(misfit=0.3)
@@ -47,7 +49,7 @@ def minimize(
     objective: Objective, point: Point, tol: float, max_iter: int, damping: Damping
 ) -> Solution:
     """Search from a point where the objective is finite, which was evaluated with ``damping``."""
-    no_gain = NO_GAIN * objective.setting.total_weight
+    no_gain = NO_GAIN * objective.spec.total_weight
     active = np.ones(len(point.value), bool)
     gap = decrease = np.full(len(active), np.inf)
     status, n_products = Status.CONVERGED, 0
@@ -59,6 +61,10 @@ def minimize(
         enough = np.maximum(max(tol / margin, FULL_PRECISION / 2) * scale, no_gain)
         aim = enough if tol > FULL_PRECISION else 1e-22 * scale
         if objective.is_quadratic:
+            if n_steps:
+                norm = objective.space.dot(point.weights, point.weights, point.diagonal)
+                floor = np.maximum(FULL_PRECISION * scale, no_gain)
+                aim = np.minimum(aim, np.maximum(least_squares_gap(norm, tol), floor))
             # The first value may be far above the minimum, so that step aims lower.
             forcing, allowed = np.zeros(len(aim)), aim / 4 if n_steps == 0 else aim
         else:
@@ -90,14 +96,21 @@ def minimize(
     return Solution(point, status, n_steps, n_products)
 
 
+def least_squares_gap(norm: Array, tol: float) -> Array:
+    """The gap that leaves least-squares weights accurate too, given ``norm = w'Dw``.
+
+    Correlated columns can trade weight almost for free. But the Hessian is at least its diagonal
+    part D, so a gap of ``e^2 w'Dw / 2`` bounds the weights' relative error by e, in D's norm.
+    """
+    return (WEIGHT_ERROR_PER_TOL * tol) ** 2 * norm / 2
+
+
 def _is_hasty(point: Point, gap: Array, close: Array) -> Array:
     """Which problems that are close to F* are still not close beside what the weights have earned.
 
     With a weak signal or a strong penalty, even zero weights are within any usual gap.
     """
-    close = (
-        close & (gap > FULL_PRECISION * point.value) & (gap > NO_GAIN * point.setting.total_weight)
-    )
+    close = close & (gap > FULL_PRECISION * point.value) & (gap > NO_GAIN * point.spec.total_weight)
     return close & (gap > LEFT_OF_GAIN * point.earned()) if close.any() else close
 
 
@@ -108,7 +121,7 @@ def _line_search(
     damping = Damping(_faded(damping.overall), _faded(damping.misfit))
     space = objective.space
     epsilon = float(np.finfo(space.dtype).eps)
-    rounding = 16 * epsilon * value + 1e-15 * objective.setting.total_weight
+    rounding = 16 * epsilon * value + 1e-15 * objective.spec.total_weight
     usable = active & np.isfinite(step.decrease) & (step.decrease > 0)
     if (active & ~usable).any():
         np.nan_to_num(step.direction, copy=False, posinf=0, neginf=0)

@@ -4,21 +4,24 @@ Numba does not vectorise a short inner loop over outputs, so kernels load and st
 of a table's row instead. The panel's width is the length of a dummy tuple, ``lanes``, which makes
 it part of the kernel's signature. At width 1 a panel is a plain number. LLVM splits a panel into
 whatever registers the processor has.
-
-Numba's disk cache does not see changes to this file: delete ``__pycache__`` after editing it.
 """
 
-import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import models, register_model
 
 # Callers leave out an intrinsic's first argument, which type checkers cannot know.
 intrinsic: Any = extending.intrinsic
+# An intrinsic's arguments, in the code that it generates.
+Values: TypeAlias = Sequence[ir.Value]
+# A tuple of zeros whose length is a panel's width.
+Lanes: TypeAlias = tuple[int, ...]
+# A panel as a kernel sees it. It exists only in compiled code, so Python has no class for it.
+Floats: TypeAlias = Any
 
 
 class Panel(types.Type):
@@ -174,39 +177,3 @@ def value_at(typing: Any, values: Any, index: Any, like: Any) -> Any:
         return context.cast(builder, builder.load(address), values.dtype, like.dtype)
 
     return like.dtype(values, index, like), generate
-
-
-def _define(symbol: Callable[..., Any], instruction: str) -> None:
-    """Make an operator work between two panels, or between a panel and a number."""
-
-    @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        result = left if isinstance(left, Panel) else right
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            def as_panel(value: Any, kind: Any) -> Any:
-                if isinstance(kind, Panel):
-                    return value
-                empty = context.get_value_type(result)(None)
-                number = context.cast(builder, value, kind, result.dtype)
-                first = builder.insert_element(empty, number, cgutils.int32_t(0))
-                pick_first = ir.VectorType(cgutils.int32_t, empty.type.count)(None)
-                return builder.shuffle_vector(first, empty, pick_first)
-
-            return getattr(builder, instruction)(*map(as_panel, arguments, signature.args))
-
-        return result(left, right), generate
-
-    def implement(left: Any, right: Any) -> Any:
-        def run(left: Any, right: Any) -> Any:
-            return apply(left, right)
-
-        return run if isinstance(left, Panel) or isinstance(right, Panel) else None
-
-    overload(symbol, strict=False, jit_options={"fastmath": {"contract"}})(implement)
-
-
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")

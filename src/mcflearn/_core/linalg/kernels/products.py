@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
+from mcflearn._core.linalg.kernels import arithmetic  # noqa: F401 (operators on panels)
 from mcflearn._core.linalg.kernels.compiling import kernel
 from mcflearn._core.linalg.kernels.lanes import (
     add_up,

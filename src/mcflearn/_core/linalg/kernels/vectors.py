@@ -5,6 +5,7 @@ Per-lane numbers come and go as (1, width) arrays. Sums are kept in float64.
 
 from typing import Any
 
+from mcflearn._core.linalg.kernels import arithmetic  # noqa: F401 (operators on panels)
 from mcflearn._core.linalg.kernels.compiling import kernel, summing_kernel
 from mcflearn._core.linalg.kernels.lanes import add_up, count_panels, load, store, widen, zeros
 from mcflearn._types import Array

@@ -1,0 +1,190 @@
+"""Which solver fits a problem, in what precision, and how many outputs at a time.
+
+Every such choice is made by ``choose_plan``. A new solver is a member of ``Solver``, a rule here
+and a function in ``stages.py``.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from mcflearn._core.fitting.problem import Problem
+from mcflearn._core.fitting.training import SMALL_VALUES
+from mcflearn._core.linalg.rows import LocalBlocks
+from mcflearn._core.linalg.tables import PANEL_WIDTHS
+from mcflearn._core.losses import CumulantLoss
+from mcflearn._core.objectives.duals import cumulant_family
+from mcflearn._core.solvers.coordinate_descent import MAX_PASSES
+from mcflearn._core.solvers.newton import FULL_PRECISION
+
+# The widest quadratic problem whose Gram matrix is ever formed, 134 MB for each thread, and the
+# widest that is sent over a cluster's network, 8 MB.
+MAX_GRAM_COLUMNS, MAX_SENT_GRAM_COLUMNS = 4096, 1024
+# Costs in multiply-adds of a matrix product, from timings on two cores: making a value dense, a
+# whole iterative fit for each stored value, and that fit's fixed cost.
+DENSE_VALUE_COST, ITERATIVE_VALUE_COST, ITERATIVE_FIXED_COST = 100, 800, 1e8
+# The most that forming and factoring a whole Hessian may cost at each Newton step.
+HESSIAN_MULTIPLICATIONS = 4e6
+# Up to so many rows and features, a fit is finished to full precision. That costs a millisecond,
+# and makes equivalent toy problems agree to the last digits.
+TINY, FINISHING_STEPS = 100, 12
+# A problem that float32 has not solved in so many steps is too ill-conditioned for it.
+FLOAT32_STEPS = 30
+# What float32 can resolve: a gap, the range of weights and of the columns' moments, a penalty for
+# each unit of weight, and a column's distance from its centre in standard deviations.
+FLOAT32_TOL, FLOAT32_RANGE, FLOAT32_PENALTIES, FLOAT32_OFFSET = 1e-5, 1e6, (1e-8, 1e20), 31.7
+# Below this tol, least squares needs so many digits that conjugate gradients get there first.
+LOOSE_LEAST_SQUARES = 5e-3
+# See _safe_tolerance. Both come from trials against fits at full precision.
+FEW_ROWS, HARMLESS_OUTLIER = 1000, 30
+
+
+class Solver(Enum):
+    DIRECT = "the normal equations"
+    COORDINATE_DESCENT = "dual coordinate descent"
+    NEWTON = "Newton's method with conjugate gradients"
+    WHOLE_NEWTON = "Newton's method with the whole Hessian"
+
+
+@dataclass(frozen=True)
+class Stage:
+    solver: Solver
+    dtype: DTypeLike
+    tol: float
+    max_iter: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    stages: list[Stage]  # each starts where the last one ended, until one converges
+    polish: Stage | None  # what follows convergence, if anything
+    chunks: list[slice]  # the outputs of each solve
+    side_by_side: bool  # whether threads take whole chunks, rather than share out the rows
+
+
+def choose_plan(problem: Problem) -> Plan:
+    config, columns = problem.config, problem.training.columns
+    tol = _safe_tolerance(problem)
+    if _suits_direct_solve(problem):
+        everything = slice(0, problem.training.n_outputs)
+        return Plan([Stage(Solver.DIRECT, np.float64, tol, 1)], None, [everything], False)
+
+    newton = Solver.WHOLE_NEWTON if _suits_whole_hessian(problem) else Solver.NEWTON
+    stages = [Stage(newton, np.float64, tol, config.max_iter)]
+    if _suits_float32(problem, tol):
+        stages.insert(0, Stage(newton, np.float32, tol, FLOAT32_STEPS))
+        if _suits_coordinate_descent(problem):
+            stages.insert(0, Stage(Solver.COORDINATE_DESCENT, np.float32, tol, MAX_PASSES))
+    polish = None
+    if max(columns.n_rows, len(columns)) <= TINY and tol > FULL_PRECISION:
+        polish = Stage(newton, np.float64, FULL_PRECISION, FINISHING_STEPS)
+    return Plan(stages, polish, *_chunks(problem, stages[0].solver))
+
+
+def _safe_tolerance(problem: Problem) -> float:
+    """The user's ``tol``, tightened where Newton's estimate of the gap is known to be too low.
+
+    An outlier that is classified correctly has a small loss but a large curvature. That curvature
+    shortens the steps in its column, and so the estimated gap, by up to the square of the outlier's
+    size. One column matters less the more there are. With few rows, a single row can change the
+    curvature a lot, and further steps are cheap.
+    """
+    config, columns = problem.config, problem.training.columns
+    if config.loss.form.is_quadratic:
+        return config.tol
+    harmless = HARMLESS_OUTLIER * math.sqrt(max(1, columns.n_occupied / 10))
+    tol = config.tol / (10 if columns.n_rows <= FEW_ROWS else 1)
+    return tol * min(1, harmless / columns.outlier_ratio) ** 2
+
+
+def _suits_direct_solve(problem: Problem) -> bool:
+    """Least squares with one penalty for all outputs, if that is about as fast as iterating."""
+    training, factor = problem.training, problem.config.penalty_factor
+    n_rows, n_columns = training.columns.n_rows, len(training.columns)
+    if not problem.config.loss.form.is_quadratic or callable(factor) or np.ndim(factor) == 2:
+        return False
+    if n_columns > MAX_GRAM_COLUMNS or n_columns * training.n_outputs > MAX_GRAM_COLUMNS**2:
+        return False
+    # On a cluster each iteration is a round trip, and the direct solve needs one.
+    if not isinstance(training.blocks, LocalBlocks) and n_columns <= MAX_SENT_GRAM_COLUMNS:
+        return True
+    direct = n_columns**2 * (n_rows + n_columns) + DENSE_VALUE_COST * n_rows * n_columns
+    values = (training.columns.n_stored + n_columns) * (1 + training.n_outputs / 4)
+    return direct <= ITERATIVE_VALUE_COST * values + ITERATIVE_FIXED_COST
+
+
+def _suits_coordinate_descent(problem: Problem) -> bool:
+    """Sparse rows in memory whose zeros stay zeros, so that a row's step touches little."""
+    training, config = problem.training, problem.config
+    loss, corruption = config.loss.form, config.noise.corruption
+    if isinstance(loss, CumulantLoss):
+        # It takes one output at a time. Newton's method shares its work among classes.
+        shares_work = training.kind == "classes" and training.n_outputs > 1
+        if shares_work or cumulant_family(corruption) is None:
+            return False
+    return (
+        isinstance(training.blocks, LocalBlocks)
+        and not training.columns.dense
+        and corruption.at_zero is None
+        and not corruption.covariances
+        and not loss.multinomial
+        and (not loss.is_quadratic or config.tol >= LOOSE_LEAST_SQUARES)
+        and config.max_iter > MAX_PASSES
+    )
+
+
+def _suits_whole_hessian(problem: Problem) -> bool:
+    """It pays on a small table, where a product is mostly Python's overhead."""
+    columns, corruption = problem.training.columns, problem.config.noise.corruption
+    has_dense_variances = not corruption.is_additive and not corruption.covariances
+    return (
+        problem.training.n_outputs == 1
+        and columns.dense
+        and (columns.n_rows + len(columns)) * len(columns) ** 2 <= HESSIAN_MULTIPLICATIONS
+        and (corruption.is_clean or has_dense_variances)
+        and not problem.config.loss.form.is_quadratic
+    )
+
+
+def _suits_float32(problem: Problem, tol: float) -> bool:
+    """Single precision halves the bytes to move, and is enough for well-scaled problems."""
+    config, columns = problem.config, problem.training.columns
+    mean_weight = columns.total_weight / columns.n_rows
+    factor = config.penalty_factor
+    factor = np.ones(1) if factor is None or callable(factor) else factor
+    return bool(
+        columns.n_stored > SMALL_VALUES
+        and tol >= FLOAT32_TOL
+        and 1 / FLOAT32_RANGE <= mean_weight <= FLOAT32_RANGE
+        and config.alpha * factor.min() / mean_weight >= FLOAT32_PENALTIES[0]
+        and config.alpha * factor.max() <= FLOAT32_PENALTIES[1]
+        and max(problem.spread.max(), columns.mean.max(), -columns.mean.min()) <= FLOAT32_RANGE
+        and problem.largest_offset <= FLOAT32_OFFSET
+    )
+
+
+def _chunks(problem: Problem, solver: Solver) -> tuple[list[slice], bool]:
+    """Group the outputs into solves, and say whether each thread should take whole solves.
+
+    Coordinate descent cannot share out rows. Newton's method can, but whole solves are better
+    where the weights are large beside the data.
+    """
+    training, loss = problem.training, problem.config.loss.form
+    n_outputs, columns, threads = training.n_outputs, training.columns, training.blocks.workers.idle
+    if loss.multinomial:
+        return [slice(0, n_outputs)], False
+    widest = 1 if isinstance(loss, CumulantLoss) and training.kind == "tags" else PANEL_WIDTHS[0]
+    side_by_side = isinstance(training.blocks, LocalBlocks) and (
+        n_outputs >= widest * threads
+        or (n_outputs >= 4 * threads and columns.n_stored < 100 * len(columns))
+        or (n_outputs > 4 and solver is Solver.COORDINATE_DESCENT)
+    )
+    n_chunks = math.ceil(n_outputs / widest)
+    if side_by_side:
+        # A chunk of fewer than four outputs takes as long as one of four.
+        n_chunks = max(n_chunks, min(math.ceil(n_chunks / threads) * threads, -(-n_outputs // 4)))
+    edges = [-(-n_outputs * i // n_chunks) for i in range(n_chunks + 1)]
+    return list(map(slice, edges, edges[1:])), side_by_side
