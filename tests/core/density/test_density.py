@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
-from mcflearn._core.density.fitting import fit_density
+from mcflearn._core.density.conditioning import TRUSTED_COLUMNS
+from mcflearn._core.density.fitting import CHEAP, THOROUGH, fit_density
 from mcflearn._core.density.mixture import Density
 
 
@@ -39,7 +40,8 @@ def textbook(density, row):
         full = loadings @ loadings.T + np.diag(noise)
         seen = full[np.ix_(kept, kept)]
         gain = full[:, kept] @ np.linalg.inv(seen)
-        shares.append(share * stats.multivariate_normal.pdf(row[kept], centre[kept], seen))
+        likelihood = stats.multivariate_normal.pdf(row[kept], centre[kept], seen)
+        shares.append(share * likelihood ** (1 / (1 + kept.sum() / TRUSTED_COLUMNS)))
         means.append(centre + gain @ (row - centre)[kept])
         covariance = (full - gain @ full[kept]) * np.outer(lost, lost)
         seconds.append(covariance + np.outer(means[-1], means[-1]))
@@ -100,18 +102,18 @@ def test_a_rows_answer_depends_on_neither_its_batch_nor_its_storage(n_factors):
 def test_a_mixture_is_chosen_where_it_pays(lost_in_training):
     train, test = holed(clusters(800), lost_in_training), clusters(500, seed=1)
     errors = [
-        np.mean((fit_density(train, thorough=thorough).fill(holed(test, 0.3)) - test) ** 2)
-        for thorough in (True, False)
+        np.mean((fit_density(train, None, effort).fill(holed(test, 0.3)) - test) ** 2)
+        for effort in (THOROUGH, CHEAP)
     ]
     assert errors[0] < 0.7 * errors[1]
 
 
-@pytest.mark.parametrize("thorough", [True, False])
-def test_units_do_not_matter(thorough):
+@pytest.mark.parametrize("effort", [THOROUGH, CHEAP])
+def test_units_do_not_matter(effort):
     train, test = clusters(400), holed(clusters(50, seed=1))
     unit, offset = 10.0 ** np.arange(-9, 9, 3), 10.0 ** np.arange(-5, 13, 3)
-    filled = fit_density(train * unit + offset, thorough=thorough).fill(test * unit + offset)
-    expected = fit_density(train, thorough=thorough).fill(test)
+    filled = fit_density(train * unit + offset, None, effort).fill(test * unit + offset)
+    expected = fit_density(train, None, effort).fill(test)
     assert_allclose((filled - offset) / unit, expected, atol=1e-4)
 
 

@@ -21,6 +21,10 @@ from mcflearn._types import Array
 
 # A component with less than this share of a row's posterior is left out of its averages.
 NEGLIGIBLE = 2e-3
+# Real columns share more than a few factors capture, so a long row's likelihood counts the same
+# evidence many times. It is tempered to about this many columns' worth, the number that calibrated
+# the probabilities of held-out MNIST training rows.
+TRUSTED_COLUMNS = 100
 # Up to this many triangular systems, one LAPACK call is quicker than a NumPy step for each factor.
 FEW_SYSTEMS = 32
 
@@ -60,7 +64,9 @@ class Conditioner:
         ]
 
     def posteriors(self, X: Array) -> Iterator[Posterior]:
-        log_joint, whitened, cholesky, pattern = self._solve(X)
+        log_likelihood, whitened, cholesky, pattern = self._solve(X)
+        n_present = X.shape[1] - np.isnan(X).sum(axis=1, keepdims=True)
+        log_joint = self.log_shares + log_likelihood / (1 + n_present / TRUSTED_COLUMNS)
         shares = np.exp(log_joint - log_joint.max(axis=1, keepdims=True))
         shares[shares < NEGLIGIBLE * shares.sum(axis=1, keepdims=True)] = 0
         shares /= shares.sum(axis=1, keepdims=True)
@@ -77,7 +83,7 @@ class Conditioner:
 
     def log_joint(self, X: Array) -> Array:
         """Each component's log probability in each row, up to a constant for the row."""
-        return self._solve(X)[0]
+        return self.log_shares + self._solve(X)[0]
 
     def _solve(self, X: Array) -> tuple[Array, Array, Array, Array]:
         absent = np.isnan(X)
@@ -95,7 +101,7 @@ class Conditioner:
         distance = values**2 @ self.precision - 2 * by_value[:, split:] + by_presence[:, split:]
         distance -= np.vecdot(whitened, whitened)
         log_det = np.log(cholesky.diagonal(axis1=2, axis2=3)).sum(axis=2)
-        return self.log_shares - distance / 2 - log_det[pattern], whitened, cholesky, pattern
+        return -distance / 2 - log_det[pattern], whitened, cholesky, pattern
 
     def _precisions(self, present: Array) -> Array:
         """M for each pattern and component."""

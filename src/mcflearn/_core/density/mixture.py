@@ -63,6 +63,11 @@ class Density(Part):
     def mean(self) -> Array:
         return self.shares @ self.means
 
+    def take(self, columns: Array) -> "Density":
+        """The marginal density of some columns."""
+        parts = (part[:, columns] for part in (self.means, self.loadings, self.noise))
+        return Density(self.shares, *parts, self.floor[columns])
+
     @cached_property
     def conditioner(self) -> Conditioner:
         return Conditioner(self.shares, self.means, self.loadings, self.noise + self.floor)
@@ -94,7 +99,7 @@ class Density(Part):
         gets the draws' scores in place of their values, and their variance is exact too.
         """
         total = None
-        for rows, shares, draws in self._draws(X, coef):
+        for rows, shares, draws in self.draws(X, coef):
             n_draws = draws.shape[1]
             results = function(rows.repeat(n_draws), draws.reshape(-1, draws.shape[2]))
             if total is None:
@@ -120,12 +125,9 @@ class Density(Part):
             _write_gaps(drawn, rows, values)
         return drawn
 
-    def _draws(self, X: Matrix, coef: Array | None) -> Iterator[tuple[Array, Array, Array]]:
+    def draws(self, X: Matrix, coef: Array | None = None) -> Iterator[tuple[Array, Array, Array]]:
         """Yield rows, one component's share in each, and (n_rows, n_draws, width) draws from it."""
         every = np.arange(X.shape[0])
-        if coef is not None and self.is_independent:
-            yield from self._independent_scores(X, coef)
-            return
         n_columns, n_factors = self.loadings.shape[1:]
         per_row = 2 * DRAW_PAIRS * n_columns if coef is None else (n_factors + 64) * len(coef)
         maps: dict[int, Array] = {}
@@ -147,7 +149,7 @@ class Density(Part):
     def _absent_values(self, part: Posterior) -> Array:
         c = part.component
         n_columns, k = self.loadings[c].shape
-        deviates = _deviates(c, k + n_columns)
+        deviates = normal_deviates(c, k + n_columns)
         factors = (part.whitened[:, None] + deviates[:, :k]) @ part.root
         return factors @ self.loadings[c].T + (
             self.means[c] + deviates[:, k:] * np.sqrt(self.noise[c])
@@ -159,18 +161,6 @@ class Density(Part):
         terms = np.c_[self.means[c], self.noise[c], self.loadings[c]][:, :, None] * weights
         terms[:, 1] *= coef.T
         return terms.reshape(len(terms), -1)
-
-    def _independent_scores(self, X: Matrix, coef: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Sparse rows stay sparse here."""
-        weights = np.ascontiguousarray(coef.T, dtype=np.float64)
-        variances = weights**2 * self.noise[0, :, None]
-        per_row = max(X.size // max(1, X.shape[0]), 2 * DRAW_PAIRS * len(coef))
-        step = max(1, BATCH_VALUES // per_row)
-        for start in range(0, X.shape[0], step):
-            filled, absent = fill_with(X[start : start + step], self.means[0])
-            spread = np.sqrt(absent @ variances)[:, None] * _deviates(0, len(coef))
-            rows = np.arange(start, start + len(spread))
-            yield rows, np.ones(len(rows)), (filled @ weights)[:, None] + spread
 
     def _batches(self, X: Matrix, rows: Array, per_row: int) -> Iterator[tuple[Array, Array]]:
         """Dense float64 copies of some rows, those with the same gaps together."""
@@ -220,7 +210,7 @@ def _absent_scores(part: Posterior, sums: Array, n_outputs: int) -> Array:
     sums = sums.reshape(len(sums), -1, n_outputs)
     mean, noise, loadings = sums[:, :1], sums[:, 1:2], part.root @ sums[:, 2:]
     k = loadings.shape[1]
-    deviates = _deviates(part.component, k + n_outputs)
+    deviates = normal_deviates(part.component, k + n_outputs)
     spread = deviates[:, :k] @ loadings + deviates[:, k:] * np.sqrt(noise)
     exact = noise + (loadings**2).sum(axis=1, keepdims=True)
     drawn = (spread**2).mean(axis=1, keepdims=True)
@@ -229,7 +219,7 @@ def _absent_scores(part: Posterior, sums: Array, n_outputs: int) -> Array:
 
 
 @lru_cache(maxsize=128)
-def _deviates(seed: int, n_columns: int) -> Array:
+def normal_deviates(seed: int, n_columns: int) -> Array:
     """Normal deviates whose columns have mean 0 and variance 1, and in runs are uncorrelated."""
     # RandomState's stream is frozen, so a saved model keeps its answers under any NumPy.
     shape = (-(-n_columns // DRAW_PAIRS), DRAW_PAIRS, DRAW_PAIRS)
