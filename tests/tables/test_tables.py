@@ -15,6 +15,7 @@ from mcflearn._io.models import predictor_of
 from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_interval
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.tables._blocks.numbers import NumberBlock
+from mcflearn.tables._columns.formats import ColumnFormat
 from mcflearn.tables._stacking import folded
 from mcflearn.text import TextClassifier
 from tests.io.models.kinds import QUICK
@@ -218,4 +219,5 @@ def test_labels_keep_their_type_beside_gaps(labels, kind):
 def test_durations_are_numbers_of_days():
     waits = pd.to_timedelta([36, None], "h")
     for frame in (pd.DataFrame({"x": waits}), pl.DataFrame({"x": waits.to_numpy()})):
-        assert as_table(frame).strings("x") == ["1.5", ""]
+        days = ColumnFormat("duration").read(as_table(frame), "x").values
+        np.testing.assert_array_equal(days, [1.5, np.nan])

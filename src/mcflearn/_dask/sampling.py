@@ -1,6 +1,5 @@
 """The first pass over files that do not fit: every label, and an evenly spread sample of rows."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,13 +13,12 @@ from mcflearn._dask.parcels import LIBRARY_BYTES
 from mcflearn._dask.runner import check_workers, current_client
 from mcflearn._dask.shelf import memory_limit
 from mcflearn._io.files import InputError, Layout, ReadOptions, Source, Table, concatenate
-from mcflearn._io.files.errors import MAX_CLASSES, counted, listed, shown
-from mcflearn._io.files.table import Origin, name_key
+from mcflearn._io.files.errors import MAX_CLASSES, check_classes, counted, listed, shown
+from mcflearn._io.files.table import name_key
 from mcflearn._types import Array, Matrix
 from mcflearn.tables._columns import read_target
 from mcflearn.tables._columns.cells import MISSING_NUMBER
-from mcflearn.tables._columns.numbers import read_numbers
-from mcflearn.tables._columns.target import read_classes
+from mcflearn.tables._columns.target import classes_of
 from mcflearn.tables._examples import Examples, label_rows
 
 # Learning a vocabulary takes up to this many times the memory of its sample.
@@ -29,8 +27,6 @@ MAX_SAMPLE_BYTES = 32 << 20
 # What Python spends on a string beside its characters.
 BYTES_PER_CELL = 56
 BATCH_ROWS = 2000
-# Which spelling of a label is a slip is judged from this many labels, in proportion.
-LABELS_COMPARED = 100_000
 
 
 @dataclass
@@ -73,7 +69,7 @@ def survey_files(
         y = np.array(list(counts), dtype=object)[places[rows]]
     else:
         rows, y, n_rows = found.rows, found.values, sum(file.n_numbers for file in files)
-        decimal = read_numbers(table, found.name).decimal
+        decimal = found.format.decimal if found.format else ""
     if unlabelled := sum(file.layout.rows for file in files) - n_rows:
         notes.append(f"{counted(unlabelled, 'row')} with no label left out.")
     examples = label_rows(table.take(rows), y, found.task, roles, found.name, tuple(notes))
@@ -211,10 +207,8 @@ def _classes(
             f"{sample.name}: column {shown(name)} has more than {MAX_CLASSES:,} classes, which is "
             "the limit. Check --target, or use --task number."
         )
-    share = min(1, LABELS_COMPARED / max(1, typed.total()))
-    cells = [cell for cell, count in typed.items() for _ in range(math.ceil(share * count))]
-    labels = Table({name: cells}, np.zeros(len(cells), int), (Origin(0, sample.name),))
-    classes = dict(zip(cells, read_classes(labels, name, (), notes), strict=True))
+    check_classes(len(typed), typed.total(), f"{sample.name}: column {shown(name)}")
+    classes = classes_of(typed, name, (), notes)
     counts = dict.fromkeys(sorted(set(classes.values()) - {""}), 0)
     places = {label: place for place, label in enumerate(counts)}
     numbers = {cell: places[label] for cell, label in classes.items() if label}

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
+from mcflearn._io.files.errors import command_wording
 from mcflearn.cli.arguments import UsageError, parse
 from mcflearn.cli.terminal import say, warn
 
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), _unwinding_on_termination():
+        with warnings.catch_warnings(), _unwinding_on_termination(), command_wording():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             command, arguments = parse(sys.argv[1:] if argv is None else argv)
             import_module(f"{__name__}.{command}").run(arguments)

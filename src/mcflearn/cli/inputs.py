@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcflearn._io.files import InputError, ReadOptions, Source, Table, open_source
-from mcflearn._io.files.source import format_by_name
+from mcflearn._io.files.detection import format_by_name
 from mcflearn._io.files.writing import check_writable
 from mcflearn._io.models import predictor_of, read_model
 from mcflearn.cli.terminal import say, warn

@@ -119,7 +119,7 @@ def _columns(
     """Without outliers if there are any, and then as they stand, since a long tail may be real."""
     if settings.missing_as == "zero":  # a lost code would pass for the code 0
         plain = {name: "number" if role == "code" else role for name, role in roles.columns.items()}
-        roles = Roles(plain)
+        roles = replace(roles, columns=plain)
     numbers = [NumberBlock.fit(table, roles, fenced)]
     if numbers[0].empties_outliers:
         numbers.append(NumberBlock.fit(table, roles))
@@ -135,7 +135,7 @@ def _for_noise(block: NumberBlock, table: Table, settings: Settings) -> NumberBl
         if settings.zero_matters and (scalar.role != "date" or settings.counts_matter):
             size = 1.0 if settings.counts_matter else float(np.hypot(scalar.mean, scalar.scale))
             scalar = replace(scalar, mean=0.0, scale=size)
-        if settings.counts_matter and (scalar.read(table)[0].values < 0).any():
+        if settings.counts_matter and (scalar.format.read(table, scalar.name).values < 0).any():
             raise InputError(
                 f"Column {shown(scalar.name)} has negative values, but {settings.noise} noise is "
                 "for counts. Use another noise, or leave the column out."

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcflearn._io.files import InputError, Table
-from mcflearn._io.files.errors import counted
+from mcflearn._io.files.errors import advice, counted
 from mcflearn._selection.metrics import root_mean_square
 from mcflearn._types import Array
 from mcflearn.tables._columns import Roles, find_leaks, find_roles, read_target
 from mcflearn.tables._columns.outliers import fences
 from mcflearn.tables._columns.roles import SCALAR_ROLES
+from mcflearn.tables._columns.summary import Summary, summarize
 
 FEATURE_ROLES = ("text", "image", "category", *SCALAR_ROLES)
 _FAR_SPREAD = 3  # how many times outliers must widen the target's spread
@@ -29,9 +30,11 @@ def read_examples(
     table: Table, target: str | None, task: str | None, roles: Mapping[str, str] | None
 ) -> Examples:
     """The rows that have a label in the column ``target``, by default ``label``."""
-    found = read_target(table, target, task)
+    summary = summarize(table)
+    found = read_target(table, target, task, summary=summary)
     rows = table.take(found.rows) if found.unlabelled else table
-    return label_rows(rows, found.values, found.task, roles, found.name, found.notes)
+    summary = summarize(rows) if found.unlabelled else summary
+    return label_rows(rows, found.values, found.task, roles, found.name, found.notes, summary)
 
 
 def label_rows(
@@ -41,17 +44,18 @@ def label_rows(
     overrides: Mapping[str, str] | None,
     target: str | None = None,
     notes: tuple[str, ...] = (),
+    summary: Summary | None = None,
 ) -> Examples:
     if len(table) < 2:
         raise InputError(
             f"{table.name} needs at least two rows with a label, and has {len(table)}."
         )
-    roles = find_roles(table, target, overrides)
+    roles = find_roles(table, target, overrides, summary)
     if table.matrix is None and not roles.of(*FEATURE_ROLES):
         others = str(roles).replace("\n", "; ") or "there is only the target"
+        how = advice(python="roles", command="--text, --number or --category")
         raise InputError(
-            f"{table.name} has no column to learn from ({others}). "
-            "Name one with --text, --number or --category."
+            f"{table.name} has no column to learn from ({others}). Name one with {how}."
         )
     leaks = find_leaks(table, roles, y, task).values()
     notes = (*notes, *roles.notes, *leaks, *(_describe_far(table, y) if task == "number" else ()))

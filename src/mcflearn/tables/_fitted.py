@@ -84,9 +84,6 @@ class PredictsTables(PredictorEstimator):
 
     def _table(self, X: Rows) -> Table:
         text = self._predictor().features.only_text
-        if isinstance(X, Mapping):
-            if all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in X.values()):
-                X = {name: [cell] for name, cell in X.items()}
-        elif text is not None and not hasattr(X, "columns"):
+        if text is not None and not isinstance(X, Mapping | Table) and not hasattr(X, "columns"):
             X = {text: check_texts(X, "X")}
         return as_table(X)

@@ -1,6 +1,13 @@
 import pytest
 
 from mcflearn._io.files import ReadOptions, open_source
+from mcflearn._io.files.errors import command_wording
+
+
+@pytest.fixture(autouse=True)
+def as_in_the_command():
+    with command_wording():
+        yield
 
 
 @pytest.fixture

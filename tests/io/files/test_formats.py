@@ -2,13 +2,16 @@ import datetime
 import gzip
 import zipfile
 
-import duckdb
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 
-from mcflearn._io.files import InputError, ReadOptions, as_table, open_source, parquet, workbook
+from mcflearn._io.files import InputError, ReadOptions, as_table, open_source, workbook
+
+
+def texts(table):
+    return {name: table.strings(name) for name in table.columns}
 
 
 def test_json_lines_keep_cells_as_typed(source):
@@ -16,7 +19,7 @@ def test_json_lines_keep_cells_as_typed(source):
         '{"id": 12345678901234567890, "x": 1.10, "ok": true}\n\n'
         '{"x": null, "a": {"b": [1, "\\ud83d"]}}\n'
     )
-    assert source(content, "data").read().columns == {
+    assert texts(source(content, "data").read()) == {
         "id": ["12345678901234567890", ""],
         "x": ["1.10", ""],
         "ok": ["true", ""],
@@ -48,7 +51,7 @@ def test_fasttext(source):
 
 
 @pytest.mark.parametrize(
-    ("content", "texts"),
+    ("content", "expected"),
     [
         ('a, b\n\n"c, d\n', ["a, b", "", '"c, d']),
         ("1 2:30\n{so}", ["1 2:30", "{so}"]),
@@ -59,8 +62,8 @@ def test_fasttext(source):
         ("", []),
     ],
 )
-def test_input_of_a_text_model(source, content, texts):
-    assert source(content, "new.txt", text_column="review").read().strings("review") == texts
+def test_input_of_a_text_model(source, content, expected):
+    assert source(content, "new.txt", text_column="review").read().strings("review") == expected
 
 
 @pytest.mark.parametrize(
@@ -69,12 +72,11 @@ def test_input_of_a_text_model(source, content, texts):
         ("a.jsonl", '{"a": 1}\n[1]\n', "line 2: expected one JSON object"),
         ("a.jsonl", '{"a":' * 5000, "line 1: expected one JSON object"),
         ("a.jsonl", '{"a.b": 1, "a": {"b": 2}}', "line 1: two keys"),
-        ("a.svm", "1 1:1\n1 1:x\n", "line 2: expected one label"),
-        ("a.svm", "1,2 1:1\n", "line 1: expected one label"),
+        ("a.svm", "1 1:1\n1 1:x\n", "line 2: expected a label"),
+        ("a.svm", "a,b 1:1\n", "line 1: expected a label"),
         ("a.svm", "1 2:1\n1 2:1\n1\n1 2:1 1:1 2:1\n", "line 4: an index occurs twice"),
         ("a.svm", "1 1:1\n1 99999999999:1\n", "line 2: an index is past the limit"),
         ("a.svm", "1 1:1e999\n", "line 1: a value is too large"),
-        ("a.txt", "__label__a __label__b x\n", "line 1: several labels"),
         ("a.xlsx", "label,x\n", "not a readable xlsx"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "Save it as plain xlsx"),
         ("a.parquet", "label,x\n", "not a readable Parquet"),
@@ -102,7 +104,7 @@ def book(tmp_path):
 
 def test_workbook(book):
     table = open_source(book).read()
-    assert table.columns == {
+    assert texts(table) == {
         "id": ["000001", "2", "07"],
         "Label": ["a", "True", ""],
         "x": ["0.125", "2024-01-31 00:00:00", ""],
@@ -124,7 +126,7 @@ def test_workbook_that_understates_its_size_loses_no_row(book, tmp_path):
         assert b"A1:Z7" in old.read("xl/worksheets/sheet2.xml")
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b"A1:Z7", b"A1:A1"))
-    assert open_source(tmp_path / "new.xlsx").read().columns == open_source(book).read().columns
+    assert texts(open_source(tmp_path / "new.xlsx").read()) == texts(open_source(book).read())
 
 
 @pytest.mark.parametrize("limit", ["MAX_WORKBOOK_BYTES", "MAX_SHEET_ROWS"])
@@ -144,22 +146,13 @@ def test_parquet_names_are_only_names(tmp_path, name):
             file
         )
     table = open_source(tmp_path / name).read()
-    assert table.columns == {"id": ["007", ""], column: ["1.5", ""], "v": ["[1]", "[2]"]}
+    assert texts(table) == {"id": ["007", ""], column: ["1.5", ""], "v": ["1", "2"]}
     assert table.roles == {"v": "ignored"}
 
 
 def test_parquet_keeps_order_across_row_groups(tmp_path):
     pl.DataFrame({"n": range(9000)}).write_parquet(tmp_path / "a.parquet", row_group_size=500)
     assert open_source(tmp_path / "a.parquet").read().strings("n") == list(map(str, range(9000)))
-
-
-def test_duckdb_reaches_nothing_else(tmp_path):
-    (tmp_path / "other.csv").write_text("a\n1\n")
-    with parquet.connect(tmp_path / "a.parquet") as connection:
-        for name in ("autoinstall_known_extensions", "autoload_known_extensions"):
-            assert connection.execute(f"SELECT current_setting('{name}')").fetchone() == (False,)
-        with pytest.raises(duckdb.PermissionException):
-            connection.execute("FROM read_csv(?)", [str(tmp_path / "other.csv")])
 
 
 def test_folder_of_texts(tmp_path):

@@ -68,7 +68,7 @@ def test_gzipped_parquet_on_standard_input(monkeypatch):
     file = io.BytesIO()
     pl.DataFrame({"x": [1]}).write_parquet(file)
     pipe(monkeypatch, gzip.compress(file.getvalue()))
-    assert open_source("-").read().columns == {"x": ["1"]}
+    assert open_source("-").read().strings("x") == ["1"]
 
 
 def test_memory_does_not_grow_with_the_file(source):
@@ -101,4 +101,4 @@ def test_reading_a_csv_imports_little(source):
     path = source("x,y\n1,a\n2,b\n").paths[0]
     modules = set(subprocess.check_output([sys.executable, "-c", code, path], text=True).split())
     assert "numpy" in modules
-    assert not modules & {"duckdb", "numba", "openpyxl", "pandas", "pyarrow", "scipy", "sklearn"}
+    assert not modules & {"narwhals", "numba", "openpyxl", "pandas", "pyarrow", "scipy", "sklearn"}

@@ -11,14 +11,19 @@ from mcflearn.linear_model._features import FeatureMap
 from mcflearn.tables._blocks.categories import CategoryBlock
 from mcflearn.tables._blocks.numbers import NumberBlock
 from mcflearn.tables._columns import find_roles, read_target
-from mcflearn.tables._columns.dates import read_dates
-from mcflearn.tables._columns.numbers import read_numbers
+from mcflearn.tables._columns.formats import ColumnFormat
+from mcflearn.tables._columns.settling import FormatFinder
+from mcflearn.tables._columns.summary import summarize
 
 NAN = np.nan
 
 
 def fit_encoding(table, roles):
     return FeatureMap((NumberBlock.fit(table, roles), CategoryBlock.fit(table, roles)))
+
+
+def settle_and_read(table, kind="number"):
+    return FormatFinder(table, summarize(table)).settle("x", kind).read(table, "x")
 
 
 def fitted(columns):
@@ -40,7 +45,7 @@ def fitted(columns):
     ],
 )
 def test_numbers(cells, values, strays):
-    numbers = read_numbers(as_table({"x": cells}), "x")
+    numbers = settle_and_read(as_table({"x": cells}))
     assert_allclose(numbers.values, values)
     assert numbers.strays.tolist() == strays
 
@@ -49,25 +54,25 @@ def test_a_doubtful_mark_is_settled_or_refused():
     commas = as_table({"x": ["5", "1,234"]})
     semicolons = replace(as_table({"x": ["5", "1.234"]}), point_is_usual=False)
     for table in (commas, semicolons):
-        with pytest.raises(InputError, match=r"row 1: '1.234' .*--decimal"):
-            read_numbers(table, "x")
-    assert read_numbers(replace(commas, decimal="."), "x").values[1] == 1234
-    assert read_numbers(replace(semicolons, decimal=","), "x").values[1] == 1234
-    assert read_numbers(commas, "x", decimal=",").values[1] == 1.234
-    assert read_numbers(as_table({"x": ["1.234"], "y": ["2,5"]}), "x").values[0] == 1234
+        with pytest.raises(InputError, match=r"row 1: '1.234' .*decimal="):
+            settle_and_read(table)
+    assert settle_and_read(replace(commas, decimal=".")).values[1] == 1234
+    assert settle_and_read(replace(semicolons, decimal=",")).values[1] == 1234
+    assert ColumnFormat(decimal=",").read(commas, "x").values[1] == 1.234
+    assert settle_and_read(as_table({"x": ["1.234"], "y": ["2,5"]})).values[0] == 1234
 
 
 @pytest.mark.parametrize(
     "cells",
     [
-        ["1970-01-31", "1970-02-01T01:00+01:00"],
+        ["1970-01-31T00:00Z", "1970-02-01T01:00+01:00"],
         ["31/01/1970", "01/02/1970"],
         ["1/31/70", "2/1/70 12:00 AM"],
         ["31.01.1970", "February 1, 1970"],
     ],
 )
 def test_dates(cells):
-    assert read_dates(as_table({"x": cells}), "x")[0].values.tolist() == [30, 31]
+    assert settle_and_read(as_table({"x": cells}), "date").values.tolist() == [30, 31]
 
 
 @pytest.mark.parametrize("sparse", [False, True])

@@ -19,7 +19,7 @@ N = range(60)
         ("x", ["Yes", "no ", "", "Y"], "yes/no"),
         ("x", [True, False], "yes/no"),
         ("x", ["2024-01-31", "1 Feb 2024", ""], "date"),
-        ("x", ["01/02/2024", "03/04/2024"], "ignored"),
+        ("x", ["01/02/2024", "03/04/2024"], "date"),
         ("x", ["02134", "10001"] * 9, "category"),
         ("x", ["1st", "2nd", "3rd"] * 9, "category"),
         ("x", ["x", "", ""], "category"),
@@ -109,12 +109,12 @@ def test_a_row_of_totals_is_left_out():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"y": [1]}, "--target"),
+        ({"y": [1]}, "predict with y"),
         ({**{f"x{i}": [1] for i in N}, "Lable": [1]}, "Did you mean 'Lable'"),
         ({"label": [f"{i:06}" for i in N]}, "like an id"),
         ({"label": ["", ""]}, "is empty"),
         ({"label": [*(i / 3 for i in N), "soon"]}, "row 60: 'soon' .*--task class"),
-        ({"label": [f"c{i}" for i in range(10_001)]}, "limit"),
+        ({"label": [f"c{i}" for i in range(10_001)] * 2}, "limit"),
     ],
 )
 def test_bad_targets(columns, message):

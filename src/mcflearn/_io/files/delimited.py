@@ -5,13 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING
 
-from mcflearn._io.files.errors import MAX_LINE, InputError
+from mcflearn._io.files.errors import MAX_LINE, InputError, advice, option
 from mcflearn._io.files.header import HEAD_ROWS, filled, named_header, split_header
 from mcflearn._io.files.options import Layout, ReadOptions
 from mcflearn._io.files.streams import Line, look_ahead
 from mcflearn._io.files.table import Origin, Row, Table, tables_of
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _CANDIDATES = "\t,;|"
 _NO_SEPARATOR = "\udfff"  # for a single column; decoded text holds no lone surrogate
@@ -19,11 +22,17 @@ _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\n')
 _QUOTE_LINES = 1000
 
 
-def _reader(texts: Iterable[str], separator: str, quote: str, strict: bool = True) -> Any:
+def _reader(texts: Iterable[str], separator: str, quote: str, strict: bool = True) -> "Reader":
     # The limit is shared by the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    quoting: Any = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
-    return csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=strict, **quoting)
+    return csv.reader(
+        texts,
+        delimiter=separator,
+        quotechar=None if quote == "none" else quote,
+        quoting=csv.QUOTE_NONE if quote == "none" else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=strict,
+    )
 
 
 def _trial(head: Sequence[Line], separator: str, quote: str) -> list[Row]:
@@ -82,7 +91,7 @@ def _find_separator(head: Sequence[Line], layout: Layout, options: ReadOptions) 
     if len(marks) > 1 and "\t" not in marks and best[2]:
         raise InputError(
             f"{layout.name}, line {head[0].number}: both {marks[0]!r} and {marks[1]!r} could "
-            "separate the columns. Choose with --separator."
+            f"separate the columns. Choose with {option('separator')}."
         )
     return marks[0]
 
@@ -119,9 +128,10 @@ def _find_quote(window: Sequence[Line], separator: str, width: int, name: str) -
         if not open_at_end and (separator == "\t" or (not start and whole_rows(texts))):
             return "none"
     if doubtful and (separator == "\t" or not proven):
+        as_one = advice(python="quote='\"'", command="--quote '\"'")
         raise InputError(
             f"{name}, line {doubtful}: a quote joins lines that could each be a row. Use "
-            "--quote none if they are rows, or --quote '\"' if they are one."
+            f"{option('quote', 'none')} if they are rows, or {as_one} if they are one."
         )
     return '"'
 
@@ -146,7 +156,7 @@ def _split(lines: Iterator[Line], separator: str, quote: str, layout: Layout) ->
     except csv.Error as error:
         raise InputError(
             f"{layout.name}, line {start}: a quoted cell does not end properly ({error}). "
-            "If quotes are plain text here, use --quote none."
+            f"If quotes are plain text here, use {option('quote', 'none')}."
         ) from error
 
 

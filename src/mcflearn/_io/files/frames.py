@@ -1,16 +1,16 @@
-"""Dataframes as tables, without importing pandas or polars."""
+"""Dataframes as tables, through narwhals."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mcflearn._io.files.errors import InputError, check_width
-from mcflearn._io.files.table import Cells, Origin, Table, cell_text, unique_names
+from mcflearn._io.files.table import Cells, Origin, Table, as_cells, unique_names
 
 
-def as_table(frame: Any) -> Table:
-    """Make a table of a pandas or polars dataframe, or of a dict of columns.
+def as_table(frame: object) -> Table:
+    """Make a table of a dataframe, a dict of columns, a dict that is one row, or a list of those.
 
     Messages count its rows from 0. A categorical column keeps that role.
 
@@ -21,23 +21,21 @@ def as_table(frame: Any) -> Table:
     """
     if isinstance(frame, Table):
         return frame
-    if hasattr(frame, "get_columns"):
-        items = [(series.name, series) for series in frame.get_columns()]
-    elif isinstance(frame, Mapping) or hasattr(frame, "iterrows"):
-        items = list(frame.items())
-    else:
-        raise InputError(
-            "Expected a pandas or polars dataframe or a dict of columns, "
-            f"not {type(frame).__name__}."
-        )
+    if isinstance(frame, Mapping) and frame and not any(map(_is_column, frame.values())):
+        frame = [frame]
+    if isinstance(frame, Sequence) and frame and all(isinstance(row, Mapping) for row in frame):
+        keys = dict.fromkeys(key for row in frame for key in row)
+        table = as_table({key: [row.get(key) for row in frame] for key in keys})
+        return replace(table, optional_columns=len(frame) > 1)
+    items = _named_columns(frame)
     check_width(len(items), "the dataframe")
-    names = unique_names([str(name) for name, _ in items])
     columns, roles = {}, {}
-    for name, (_, series) in zip(names, items, strict=True):
-        dtype = str(getattr(series, "dtype", "")).lower()
-        columns[name] = _cells(series, dtype)
-        if dtype.startswith(("categor", "enum")):
-            roles[name] = "category"
+    for name, (_, column) in zip(unique_names([str(key) for key, _ in items]), items, strict=True):
+        if not _is_column(column):
+            raise InputError(f"Column {name!r} is a single value, but others hold several rows.")
+        columns[name], role = _read_column(name, column)
+        if role:
+            roles[name] = role
     lengths = {len(cells) for cells in columns.values()}
     if len(lengths) != 1:
         raise InputError(f"Expected columns of one length, not of lengths {sorted(lengths)}.")
@@ -45,12 +43,51 @@ def as_table(frame: Any) -> Table:
     return Table(columns, np.arange(lengths.pop()), (origin,), roles=roles)
 
 
-def _cells(series: Any, dtype: str) -> Cells:
-    if dtype.startswith(("timedelta", "duration")):
-        return np.asarray(series) / np.timedelta64(1, "D")
-    if dtype.startswith(("int", "uint", "float")):
-        values = np.asarray(series)
-        # Integers with gaps come as floats, which would round long ids.
-        if values.dtype.kind == dtype[0]:
-            return values
-    return [cell_text(value) for value in series]
+def _is_column(value: object) -> bool:
+    scalar = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Iterable) and not scalar
+
+
+def _named_columns(frame: object) -> list[tuple[object, object]]:
+    # pandas allows repeated names, which narwhals refuses.
+    if isinstance(frame, Mapping) or (hasattr(frame, "iterrows") and hasattr(frame, "items")):
+        return list(frame.items())
+    import narwhals as nw
+
+    wrapped = nw.from_native(frame, eager_only=True, pass_through=True)
+    if not isinstance(wrapped, nw.DataFrame):
+        raise InputError(
+            "Expected a pandas, polars or Arrow dataframe or a dict of columns, "
+            f"not {type(frame).__name__}."
+        )
+    return [(series.name, series) for series in wrapped.iter_columns()]
+
+
+def _read_column(name: str, column: object) -> tuple[Cells, str | None]:
+    """A column's cells, and the role that its type settles, if any."""
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iufmM":
+        if (values := np.asarray(column)).ndim != 1:
+            raise InputError(f"Column {name!r} must have one value a row, not {values.shape[1:]}.")
+        return values, None
+    if isinstance(column, Mapping):  # from an index to the values, as DataFrame.to_dict gives
+        column = list(column.values())
+    if isinstance(column, list | tuple | range | np.ndarray):
+        return as_cells(list(column)), None
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return as_cells(list(series)), None
+    kind = series.dtype
+    naive = isinstance(kind, nw.Datetime) and kind.time_zone is None
+    # Integers with gaps would come as floats, which round long ids.
+    whole = kind.is_integer() and not series.null_count()
+    if (kind.is_float() or whole or naive or kind == nw.Duration) and (
+        array := series.to_numpy()
+    ).dtype != object:
+        return array, None
+    cells = as_cells(series.to_list())
+    if kind in (nw.Categorical, nw.Enum):
+        return cells, "category"
+    return cells, "ignored" if kind.is_nested() or kind == nw.Binary else None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from mcflearn._io.files.errors import InputError, check_width, counted, listed
+from mcflearn._io.files.errors import InputError, check_width, counted, listed, option
 from mcflearn._io.files.options import Layout, ReadOptions
 from mcflearn._io.files.table import Row, in_batches, name_key, unique_names
 
@@ -42,7 +42,7 @@ def _find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> Row:
     if 2 * _numbers(first.cells) >= filled(first.cells) and not counts_columns:
         raise InputError(
             f"{name}, line {first.line}: {listed(first.cells, 3)} look like values, not column "
-            "names. Give the header's line with --header-row, or 0 if there is none."
+            f"names. Give the header's line with {option('header_row')}, or 0 if there is none."
         )
     return first
 
@@ -64,7 +64,7 @@ def split_header(
         if header is None or header.line != options.header_row or not filled(header.cells):
             raise InputError(
                 f"{layout.name}, line {options.header_row}: no column names here. "
-                "Check --header-row."
+                f"Check {option('header_row')}."
             )
     else:
         first = next((row for row in rows if filled(row.cells)), None)
@@ -111,10 +111,12 @@ def _body(
                 gap = range(line - len(gap), line + 1)
                 continue
         elif len(cells) < fewest or filled(cells[width:]):
-            fix = "Name that column" if layout.sheet else "Check --separator and --quote"
+            check = f"Check {option('separator')} and {option('quote')}"
+            fix = "Name that column" if layout.sheet else check
             raise InputError(
                 f"{layout.name}, line {line}: {counted(len(cells), 'cell')} where the table has "
-                f"{counted(width, 'column')}. {fix}, or give the header's line with --header-row."
+                f"{counted(width, 'column')}. {fix}, or give the header's line with "
+                f"{option('header_row')}."
             )
         # In a single column, a blank line between rows is how an empty cell is saved.
         if width == 1 or (layout.sheet and options.keep_empty_rows):

@@ -1,11 +1,12 @@
 """What the caller says about a file, and what the reader found."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from mcflearn._io.files.errors import InputError, counted, printable, shown
+from mcflearn._io.files.errors import InputError, counted, option, printable, shown
+from mcflearn._io.files.table import Table
 
-FORMATS = ("csv", "tsv", "xlsx", "parquet", "jsonl", "svmlight", "fasttext", "lines")
+FORMATS = ("csv", "tsv", "xlsx", "parquet", "json", "jsonl", "svmlight", "fasttext", "lines")
 SEPARATOR_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "space"}
 _SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
 
@@ -27,6 +28,8 @@ class ReadOptions:
     quote : str
         One character, or ``"none"``.
     decimal : {".", ","}
+    date_order : {"dmy", "mdy"}
+        Whether the day or the month comes first in dates such as 01/02/2024.
     sheet : str
         A sheet's name, or its position from 1.
     expected : tuple of str
@@ -36,6 +39,10 @@ class ReadOptions:
         this name, and a file that shows no sign of another format is read as one text a line.
     keep_empty_rows : bool
         Keep rows of bare separators, so that each gets a prediction.
+    absent_as_empty : bool
+        Read a column that a file lacks as empty cells.
+    partition_keys : tuple of str
+        The columns whose values are in the names of folders, as in ``year=2024``.
 
     Examples
     --------
@@ -49,10 +56,13 @@ class ReadOptions:
     header_row: int | None = None
     quote: str | None = None
     decimal: str | None = None
+    date_order: str | None = None
     sheet: str | None = None
     expected: tuple[str, ...] = ("label",)
     text_column: str | None = None
     keep_empty_rows: bool = False
+    absent_as_empty: bool = False
+    partition_keys: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.separator in _SEPARATORS:
@@ -68,10 +78,20 @@ class ReadOptions:
                 "none or one character that is not a separator",
             ),
             "decimal": (self.decimal in (".", ","), "'.' or ','"),
+            "date_order": (self.date_order in ("dmy", "mdy"), "dmy or mdy"),
         }
         for name, (valid, allowed) in checks.items():
             if (value := getattr(self, name)) is not None and not valid:
-                raise InputError(f"--{name.replace('_', '-')} must be {allowed}, not {value!r}.")
+                raise InputError(f"{option(name)} must be {allowed}, not {value!r}.")
+
+    def applied_to(self, table: Table) -> Table:
+        """The table with the options that concern what its cells mean."""
+        return replace(
+            table,
+            decimal=self.decimal or table.decimal,
+            date_order=self.date_order or table.date_order,
+            optional_columns=self.absent_as_empty or table.optional_columns,
+        )
 
 
 def _is_mark(text: str | None, taken: str) -> bool:

@@ -2,22 +2,33 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
-from mcflearn._io.files import records
+from mcflearn._io.files import json_records, records
 from mcflearn._io.files.delimited import is_table, read_delimited
-from mcflearn._io.files.errors import InputError, listed
+from mcflearn._io.files.detection import format_by_name, format_by_signature
+from mcflearn._io.files.errors import InputError, listed, option
 from mcflearn._io.files.folders import is_image, list_files, read_folder
 from mcflearn._io.files.header import HEAD_ROWS
 from mcflearn._io.files.options import Layout, ReadOptions
 from mcflearn._io.files.parquet import read_parquet
-from mcflearn._io.files.streams import Line, find_encoding, look_ahead, open_stream, read_lines
+from mcflearn._io.files.streams import (
+    Line,
+    Stream,
+    find_encoding,
+    look_ahead,
+    open_stream,
+    read_blocks,
+    read_lines,
+)
 from mcflearn._io.files.table import Origin, Table, concatenate, name_key
 from mcflearn._io.files.workbook import read_workbook
 
@@ -25,26 +36,15 @@ _BINARY_READERS = {"xlsx": read_workbook, "parquet": read_parquet}
 _TEXT_READERS = {
     "csv": read_delimited,
     "tsv": read_delimited,
-    "jsonl": records.read_jsonl,
+    "jsonl": json_records.read_json_lines,
     "svmlight": records.read_svmlight,
     "fasttext": records.read_fasttext,
     "lines": records.read_plain,
 }
-_SUFFIXES = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".xlsx": "xlsx",
-    ".parquet": "parquet",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".svm": "svmlight",
-    ".svmlight": "svmlight",
-    ".libsvm": "svmlight",
-}
-_SIGNATURES = {b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
-_OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
+# An array of objects, or an object that is spread over lines.
+_JSON_START = re.compile(r'\ufeff?\s*(?:\[\s*\{\s*"|\{[ \t\r]*\n\s*")')
+_PARTITION = re.compile(r"([^=]+)=(.*)")
+_EMPTY_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Source:
@@ -79,7 +79,7 @@ class Source:
             self.layouts.append(layout)
             for table in _read(path, layout, self.options, rows):
                 layout.rows += len(table)
-                yield replace(table, decimal=self.options.decimal)
+                yield self.options.applied_to(_with_partitions(table, path, self.options))
 
     def read(self) -> Table:
         """All the rows as one table. A column that a file lacks is noted in its layout."""
@@ -115,19 +115,19 @@ def open_source(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "sales.csv"
-    >>> _ = path.write_text("Sales\\n\\nid;label\\n007;won\\n")
-    >>> source = open_source(path)
-    >>> source.read().columns
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "sales.csv").write_text("Sales\\n\\nid;label\\n007;won\\n")
+    ...     open_source(folder).read().columns
     {'id': ['007'], 'label': ['won']}
-    >>> print(source.layouts[0])  # doctest: +ELLIPSIS
-    /...: 1 row, csv, utf-8, semicolon-separated, header on line 3, 1 row above it skipped
     """
     names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not names:
         raise InputError("Name at least one file, or - for standard input.")
     found = [path for name in names for path in _expand(os.fspath(name))]
-    return Source(found, options or ReadOptions())
+    files = [part for path in found for part in _parts(path)]
+    keys = _partition_keys([path for path in found if path], [file for file in files if file])
+    return Source(files, replace(options or ReadOptions(), partition_keys=keys))
 
 
 def _expand(name: str) -> Sequence[Path | None]:
@@ -136,20 +136,50 @@ def _expand(name: str) -> Sequence[Path | None]:
     matches = [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
     if not matches:
         raise InputError(f"No such file or folder: {name}")
-    return [part for match in matches for part in _parts(Path(match))]
+    return list(map(Path, matches))
 
 
-def _parts(path: Path) -> list[Path]:
-    """A flat folder of tables, as Spark and Dask write, stands for those tables."""
-    if not path.is_dir():
+def _parts(path: Path | None) -> Sequence[Path | None]:
+    """A folder of tables, as Spark and Dask write, stands for those tables.
+
+    Other subfolders than partitions are classes, unless they hold Parquet.
+    """
+    if path is None or not path.is_dir():
         return [path]
-    files = [file for file in list_files(path) if not file.name.startswith("_")]
-    tables = all(file.parent == path and format_by_name(file) for file in files)
-    return files if files and tables else [path]
+    if (path / "_delta_log").is_dir():
+        raise InputError(f"{path} is a Delta Lake table, which may hold old rows. Export it first.")
+    files = []
+    for file in list_files(path):
+        *folders, name = file.relative_to(path).parts
+        if not any(part.startswith("_") and "=" not in part for part in (*folders, name)):
+            kind, partitioned = format_by_name(file), all(map(_PARTITION.fullmatch, folders))
+            if not (kind == "parquet" or (partitioned and (kind or (folders and not file.suffix)))):
+                return [path]
+            files.append(file)
+    return files or [path]
 
 
-def format_by_name(path: Path | None) -> str | None:
-    return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix) if path else None
+def _partition_keys(named: Sequence[Path], files: Sequence[Path]) -> tuple[str, ...]:
+    """The keys of the folders such as ``year=2024`` below the one that holds all that was named."""
+    if not named:
+        return ()
+    shared = zip(*(path.absolute().parts for path in named), strict=False)
+    depth = next((i for i, parts in enumerate(shared) if len(set(parts)) > 1), None)
+    depth = depth or min(len(path.absolute().parts) for path in named)
+    folders = (part for file in files for part in file.absolute().parts[depth:-1])
+    return tuple(dict.fromkeys(m[1] for part in folders if (m := _PARTITION.fullmatch(part))))
+
+
+def _with_partitions(table: Table, path: Path | None, options: ReadOptions) -> Table:
+    if path is None or not options.partition_keys:
+        return table
+    columns = dict(table.columns)
+    for folder in reversed(path.absolute().parts[:-1]):
+        key, _, value = folder.partition("=")
+        if "=" in folder and key in options.partition_keys:
+            cell = "" if value == _EMPTY_PARTITION else unquote(value)
+            columns.setdefault(unquote(key), [cell] * len(table))
+    return replace(table, columns=columns)
 
 
 def _format_by_content(head: Sequence[Line], options: ReadOptions) -> str:
@@ -158,8 +188,7 @@ def _format_by_content(head: Sequence[Line], options: ReadOptions) -> str:
         texts and texts[0].startswith("__label__")
     ):
         return "fasttext"
-    with suppress(ValueError, RecursionError, IndexError):
-        records.json_cells(texts[0])
+    if texts and json_records.is_object(texts[0]):
         return "jsonl"
     if options.separator or options.header_row is not None:
         return "csv"
@@ -178,22 +207,33 @@ def _read(path: Path | None, layout: Layout, options: ReadOptions, size: int) ->
     if options.text_column:
         options = replace(options, expected=(*options.expected, options.text_column))
     with open_stream(path, layout.name) as stream:
-        if stream.head.startswith(_OLD_OR_LOCKED_WORKBOOK):
-            raise InputError(
-                f"{layout.name} is an xls or encrypted workbook. Save it as plain xlsx."
-            )
-        signed = next((kind for s, kind in _SIGNATURES.items() if stream.head.startswith(s)), None)
-        layout.format = options.format or signed or format_by_name(path) or ""
+        # Whoever names a text format knows better than the first bytes.
+        trusted = options.format in _TEXT_READERS
+        signed = None if trusted else format_by_signature(stream.head, layout.name)
+        named = format_by_name(Path(stream.member) if stream.member else path)
+        layout.format = options.format or signed or named or ""
         if layout.format in _BINARY_READERS:
             yield from _BINARY_READERS[layout.format](stream, layout, options, size)
+        else:
+            yield from _read_text(stream, layout, options, size)
+
+
+def _read_text(stream: Stream, layout: Layout, options: ReadOptions, size: int) -> Iterator[Table]:
+    layout.encoding = options.encoding or find_encoding(stream)
+    if layout.format in ("", "json", "jsonl"):
+        start = stream.head.decode(layout.encoding, "ignore")
+        if _JSON_START.match(start) or (layout.format == "json" and start.lstrip()[:1] == "["):
+            layout.format = "json"
+            with closing(read_blocks(stream, layout.encoding)) as blocks:
+                yield from json_records.read_json_array(blocks, layout, options, size)
             return
-        layout.encoding = options.encoding or find_encoding(stream)
-        with closing(read_lines(stream, layout.encoding)) as lines:
-            head = look_ahead(lines, HEAD_ROWS)
-            if head and "\0" in head[0].text.strip().rstrip("\0"):
-                raise InputError(
-                    f"{layout.name}, line 1 is not {layout.encoding} text. Name the encoding with "
-                    "--encoding (such as utf-16-le), or the format with --format."
-                )
-            layout.format = layout.format or _format_by_content(head, options)
-            yield from _TEXT_READERS[layout.format](chain(head, lines), layout, options, size)
+        layout.format = layout.format and "jsonl"
+    with closing(read_lines(stream, layout.encoding)) as lines:
+        head = look_ahead(lines, HEAD_ROWS)
+        if head and "\0" in head[0].text.strip().rstrip("\0"):
+            raise InputError(
+                f"{layout.name}, line 1 is not {layout.encoding} text. Name the encoding, as with "
+                f"{option('encoding', 'utf-16-le')}, or the format with {option('format')}."
+            )
+        layout.format = layout.format or _format_by_content(head, options)
+        yield from _TEXT_READERS[layout.format](chain(head, lines), layout, options, size)

@@ -1,24 +1,43 @@
 """From a path or standard input to bytes, and from bytes to numbered lines."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
 import re
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
 
-from mcflearn._io.files.errors import MAX_LINE, InputError
+from mcflearn._io.files.errors import MAX_LINE, InputError, listed, option
+from mcflearn._io.files.options import Layout
 
 _HEAD_BYTES = 2**16
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference; with more, short files get garbled
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P)": bz2.BZ2File,
+    rb"\xfd7zXZ\0": lzma.LZMAFile,
+}
+_ZIP = b"PK\x03\x04"
+# A zip file that holds one of these is a document, a workbook or an array, and not an archive.
+_DOCUMENT_PARTS = re.compile(r"\[Content_Types\]\.xml|mimetype|.*\.npy")
 
 
 class Line(NamedTuple):
@@ -29,13 +48,13 @@ class Line(NamedTuple):
 class _Rejoined(io.RawIOBase):
     """A stream with its first bytes put back, since a pipe cannot seek."""
 
-    def __init__(self, head: bytes, rest: Any) -> None:
+    def __init__(self, head: bytes, rest: io.BufferedIOBase) -> None:
         self._head, self._rest = io.BytesIO(head), rest
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         return self._head.readinto(buffer) or self._rest.readinto1(buffer)
 
 
@@ -44,32 +63,63 @@ class Stream(NamedTuple):
 
     name: str
     path: Path | None
-    gzipped: bool
+    packed: bool
     head: bytes
-    data: BinaryIO
+    data: IO[bytes]
+    member: str = ""  # the name of the file in a zip archive
 
 
 @contextmanager
 def open_stream(path: Path | None, name: str) -> Iterator[Stream]:
-    """Open a file, or standard input for None, and unpack it if it is gzipped."""
+    """Open a file, or standard input for None, and unpack gzip, bzip2, xz or zip."""
+
+    def peek(file: object, packed: bool) -> Stream:
+        assert isinstance(file, io.BufferedIOBase)
+        head = file.read(_HEAD_BYTES)
+        data = io.BufferedReader(_Rejoined(head, file), _HEAD_BYTES)
+        return Stream(name, path if path and path.is_file() else None, packed, head, data)
+
     try:
         with ExitStack() as stack:
-            data: Any = sys.stdin.buffer if path is None else stack.enter_context(path.open("rb"))
-            head = data.read(_HEAD_BYTES)
-            if gzipped := head.startswith(b"\x1f\x8b"):
-                data = stack.enter_context(gzip.open(io.BufferedReader(_Rejoined(head, data))))
-                head = data.read(_HEAD_BYTES)
-            data = io.BufferedReader(_Rejoined(head, data), _HEAD_BYTES)
-            yield Stream(name, path if path and path.is_file() else None, gzipped, head, data)
-    except (OSError, EOFError, zlib.error) as error:
+            stream = peek(stack.enter_context(path.open("rb")) if path else sys.stdin.buffer, False)
+            for signature, unpack in _COMPRESSIONS.items():
+                if re.match(signature, stream.head):
+                    stream = peek(stack.enter_context(unpack(stream.data)), True)
+            if stream.head.startswith(_ZIP):
+                copy = stack.enter_context(on_disk(stream))
+                archive = stack.enter_context(zipfile.ZipFile(copy))
+                member = _only_member(archive, name)
+                file = stack.enter_context(archive.open(member) if member else copy.open("rb"))
+                stream = peek(file, stream.packed or bool(member))._replace(member=member)
+            yield stream
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {name}: {reason}.") from error
 
 
+def _only_member(archive: zipfile.ZipFile, name: str) -> str:
+    """The one file in an archive, or "" if the zip file is a document."""
+    if any(map(_DOCUMENT_PARTS.fullmatch, archive.namelist())):
+        return ""
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+    ]
+    if len(members) != 1:
+        names = listed([member.filename for member in members]) or "no file"
+        raise InputError(f"{name} is a zip archive of {names}. Unpack it, and name the files.")
+    try:
+        archive.open(members[0]).close()
+    except (RuntimeError, UnicodeError) as error:  # a password, or an unknown compression
+        raise InputError(f"Cannot unpack {name}: {error}.") from error
+    return members[0].filename
+
+
 @contextmanager
-def on_disk(stream: Stream, copy: bool = False) -> Iterator[Path]:
+def on_disk(stream: Stream) -> Iterator[Path]:
     """An absolute path to the bytes, for the formats that are read from their end."""
-    if stream.path and not stream.gzipped and not copy:
+    if stream.path and not stream.packed:
         yield stream.path.resolve()
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -97,19 +147,43 @@ def _sample(stream: Stream) -> bytes:
 
 
 def find_encoding(stream: Stream) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if stream.head.startswith(mark):
+            return encoding
+    sample = _sample(stream)
+    text = sample.decode("utf-8", "replace")
+    # Other encodings seldom make a UTF-8 character by chance, so a few bad bytes among many good
+    # characters are damage, and reading stops at the line to blame.
+    bad = text.count("\ufffd")
+    if "\0" not in text and len(text) - len(text.encode("ascii", "ignore")) >= 2 * bad:
+        return "utf-8"
     from charset_normalizer import from_bytes
 
     matches = from_bytes(
-        _sample(stream), cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+        sample, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
     )
     fitting = {name for match in matches for name in match.could_be_from_charset}
     # If none fits, reading as UTF-8 stops at the line to blame.
     return codecs.lookup(next((name for name in _ENCODINGS if name in fitting), "utf_8")).name
 
 
+def _undecodable(encoding: str) -> str:
+    return f"is not {encoding} text. Correct it, or name the encoding with {option('encoding')}."
+
+
+def read_blocks(stream: Stream, encoding: str) -> Generator[str, None, None]:
+    """The text in pieces that take no notice of lines."""
+    with io.TextIOWrapper(stream.data, encoding) as file:
+        try:
+            yield file.read(_HEAD_BYTES).removeprefix("\ufeff")
+            yield from iter(partial(file.read, _HEAD_BYTES), "")
+        except UnicodeError as error:
+            raise InputError(f"{stream.name} {_undecodable(encoding)}") from error
+
+
 def read_lines(stream: Stream, encoding: str) -> Generator[Line, None, None]:
     number = 0
-    undecodable = f"is not {encoding} text. Name the encoding with --encoding."
+    undecodable = _undecodable(encoding)
     with io.TextIOWrapper(stream.data, encoding, errors="surrogateescape") as file:
         try:
             for number, text in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
@@ -123,6 +197,14 @@ def read_lines(stream: Stream, encoding: str) -> Generator[Line, None, None]:
                 yield Line(number, text.removeprefix("\ufeff"))
         except UnicodeError as error:
             raise InputError(f"{stream.name}, from line {number + 1} on, {undecodable}") from error
+
+
+def not_blank(lines: Iterator[Line], layout: Layout) -> Iterator[Line]:
+    for line in lines:
+        if line.text.strip():
+            yield line
+        else:
+            layout.blank_rows += 1
 
 
 def look_ahead(lines: Iterator[Line], count: int) -> list[Line]:

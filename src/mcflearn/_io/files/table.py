@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
@@ -15,12 +17,17 @@ import numpy as np
 from mcflearn._io.files.errors import InputError, check_width, listed, shown
 from mcflearn._types import Array, Matrix
 
-# Strings as typed, with "" for an empty cell; or an array, where a dataframe held numbers.
+# Strings as typed, with "" for an empty cell; or an array of values that were stored with a type:
+# numbers, datetime64 or timedelta64, or objects for lists and for numbers mixed with strings.
 Cells: TypeAlias = list[str] | Array
 
 # A batch ends at this many characters, so that long or wide rows take no more memory.
-_BATCH_CHARACTERS = 2**23
+BATCH_CHARACTERS = 2**23
 _CHARACTERS_PER_CELL = 8
+_EXACT = 2**53  # a float would round a larger whole number, such as a long id
+
+NUMBER_TYPES = int | float | Decimal | np.integer | np.floating
+_LIST_TYPES = list | tuple | np.ndarray
 
 
 class Row(NamedTuple):
@@ -54,15 +61,81 @@ def unique_names(cells: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def cell_text(value: Any) -> str:
-    """A Python value as a person would type it."""
+def cell_text(value: object) -> str:
+    """A Python value as a person would type it. Dates and durations have only one reading."""
     if isinstance(value, str):
         return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.char}8[us]").item()
+    if isinstance(value, timedelta):
+        rest = timedelta(seconds=value.seconds, microseconds=value.microseconds)
+        return f"{value.days} days {'+' * (value.days < 0)}{rest}"
+    if isinstance(value, list):
+        return ", ".join(map(cell_text, value))
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, float | np.floating):
         return "" if value != value else str(value).removesuffix(".0")
     return str(value)
+
+
+def cell_texts(cells: Cells) -> list[str]:
+    if isinstance(cells, list):
+        return cells
+    if cells.dtype == object:
+        return list(map(cell_text, cells))
+    distinct, places = np.unique(cells, return_inverse=True)
+    return np.array(list(map(cell_text, distinct)), object)[places].tolist()
+
+
+def as_cells(values: Sequence[object]) -> Cells:
+    """Python values as a column. Numbers and lists keep their type, and the rest become text."""
+    kinds = set(map(type, values))
+    if kinds <= {str}:
+        return list(values)  # type: ignore[arg-type]
+    if not any(_keeps_type(kind) for kind in kinds):
+        return list(map(cell_text, values))
+    if len(kinds) == 1 and issubclass(next(iter(kinds)), int | float | np.number):
+        if (array := np.array(values)).dtype.kind in "iu" or int not in kinds:
+            return array
+    elif kinds <= {int, float, type(None)} and all(
+        abs(value) <= _EXACT for value in values if type(value) is int
+    ):
+        return np.array(values, float)
+    return np.fromiter(map(_object_cell, values), object, len(values))
+
+
+def _keeps_type(kind: type) -> bool:
+    return issubclass(kind, NUMBER_TYPES | _LIST_TYPES) and kind not in (bool, np.timedelta64)
+
+
+def _object_cell(value: object) -> object:
+    if isinstance(value, _LIST_TYPES):
+        return value.tolist() if isinstance(value, np.ndarray) else list(value)
+    return value if _keeps_type(type(value)) and value == value else cell_text(value)
+
+
+def join_cells(parts: Sequence[Cells]) -> Cells:
+    """Parts of one column, end to end."""
+    parts = [part for part in parts if len(part)]
+    arrays = [part for part in parts if not isinstance(part, list)]
+    if not arrays:
+        return list(chain.from_iterable(parts))
+    if len(arrays) == len(parts) and len({array.dtype for array in arrays}) == 1:
+        return np.concatenate(arrays)
+    values = (
+        part.tolist() if not isinstance(part, list) and part.dtype.kind in "iuf" else part
+        for part in parts
+    )
+    return as_cells([None if _is_blank(value) else value for value in chain.from_iterable(values)])
+
+
+def _is_blank(value: object) -> bool:
+    return isinstance(value, str) and not value
+
+
+def take_cells(cells: Cells, rows: Array) -> Cells:
+    return [cells[row] for row in rows.tolist()] if isinstance(cells, list) else cells[rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +153,14 @@ class Table:
         The features of an svmlight file, whose only column is ``label``.
     roles : dict
         Roles that the format itself settles, such as text, image or id.
-    decimal : str or None
-        The decimal mark that the user gave.
+    decimal, date_order : str or None
+        The decimal mark and the order of day and month that the user gave.
     point_is_usual : bool
         Whether ``1.234`` is a fraction when nothing else tells. Not so among semicolons.
     optional_columns : bool
-        Whether an absent column only means empty cells, as in JSON Lines.
+        Whether an absent column only means empty cells, as in JSON.
+    milliseconds : bool
+        Whether a whole number among dates or durations counts milliseconds, as in JSON.
 
     Examples
     --------
@@ -100,8 +175,10 @@ class Table:
     matrix: Matrix | None = None
     roles: dict[str, str] = field(default_factory=dict)
     decimal: str | None = None
+    date_order: str | None = None
     point_is_usual: bool = True
     optional_columns: bool = False
+    milliseconds: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -152,8 +229,7 @@ class Table:
 
     def strings(self, name: str) -> list[str]:
         """A column as typed: texts, ids or image paths."""
-        cells = self.cells(name)
-        return cells if isinstance(cells, list) else [cell_text(value) for value in cells]
+        return cell_texts(self.cells(name))
 
     def features(self, width: int) -> Matrix:
         """`matrix` with a model's number of columns. Features past those are unknown to it."""
@@ -170,13 +246,9 @@ class Table:
     def take(self, rows: Array) -> "Table":
         """The rows at these increasing positions, or where this mask is true."""
         rows = np.arange(len(self))[rows]
-        picked = rows.tolist()
         return replace(
             self,
-            columns={
-                name: [cells[row] for row in picked] if isinstance(cells, list) else cells[rows]
-                for name, cells in self.columns.items()
-            },
+            columns={name: take_cells(cells, rows) for name, cells in self.columns.items()},
             lines=self.lines[rows],
             origins=tuple(o._replace(start=int(rows.searchsorted(o.start))) for o in self.origins),
             matrix=None if self.matrix is None else self.matrix[rows],
@@ -189,7 +261,7 @@ def concatenate(tables: Sequence[Table]) -> Table:
         return tables[0]
     if len({table.matrix is None for table in tables}) > 1:
         raise InputError("svmlight files cannot be read together with other formats.")
-    parts: dict[str, dict[int, list[str]]] = {}
+    parts: dict[str, dict[int, Cells]] = {}
     spellings: dict[str, str] = {}
     origins: list[Origin] = []
     start = 0
@@ -197,7 +269,7 @@ def concatenate(tables: Sequence[Table]) -> Table:
         for name in table.columns:
             known = spellings.setdefault(name_key(name), name)
             joined = name if known in table.columns or name in parts else known
-            parts.setdefault(joined, {})[position] = table.strings(name)
+            parts.setdefault(joined, {})[position] = table.columns[name]
         check_width(len(parts), table.name)
         origins += [origin._replace(start=origin.start + start) for origin in table.origins]
         start += len(table)
@@ -210,12 +282,15 @@ def concatenate(tables: Sequence[Table]) -> Table:
     return replace(
         tables[0],
         columns={
-            name: list(chain(*(part.get(i) or [""] * len(t) for i, t in enumerate(tables))))
+            name: join_cells(
+                [part[i] if i in part else [""] * len(t) for i, t in enumerate(tables)]
+            )
             for name, part in parts.items()
         },
         lines=np.concatenate([table.lines for table in tables]),
         origins=tuple(origins),
         matrix=matrix,
+        roles={name: role for table in reversed(tables) for name, role in table.roles.items()},
         point_is_usual=all(table.point_is_usual for table in tables),
     )
 
@@ -226,7 +301,7 @@ def in_batches(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
     for row in rows:
         batch.append(row)
         characters += sum(map(len, row.cells)) + _CHARACTERS_PER_CELL * len(row.cells)
-        if len(batch) >= size or characters >= _BATCH_CHARACTERS:
+        if len(batch) >= size or characters >= BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
     if batch:

@@ -25,12 +25,20 @@ def _from_format_1(record: Record) -> Record:
         return _with_predictor(record) if "coef_" in record.attributes else record
     match record.name:
         case "Scalar":
-            return StoredPart("NumberColumn", record.fields)
+            return _number_column(dict(record.fields))
         case "Features":
             return _feature_map(dict(record.fields))
         case "Predictor":
             return _predictor(record.fields)
     return record
+
+
+def _number_column(fields: dict[str, Any]) -> StoredPart:
+    """The column's format was three of its own fields."""
+    settled = {name: fields.pop(name) for name in ("decimal", "unit", "date_order")}
+    settled["kind"] = fields["role"] if fields["role"] in ("date", "yes/no") else "number"
+    settled["magnitude"] = max(abs(fields["mean"]), fields["scale"])
+    return StoredPart("NumberColumn", fields | {"format": StoredPart("ColumnFormat", settled)})
 
 
 def _with_predictor(estimator: StoredObject) -> StoredObject:

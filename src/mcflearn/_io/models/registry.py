@@ -23,6 +23,7 @@ PARTS = {
     "MissingRule": "mcflearn.linear_model._scoring:MissingRule",
     "Ngrams": "mcflearn.text._tokens.ngrams:Ngrams",
     "NumberBlock": "mcflearn.tables._blocks.numbers:NumberBlock",
+    "ColumnFormat": "mcflearn.tables._columns.formats:ColumnFormat",
     "NumberColumn": "mcflearn.tables._blocks.numbers:NumberColumn",
     "Predictor": "mcflearn.linear_model._predictor:Predictor",
     "Rescale": "mcflearn.linear_model._steps:Rescale",

@@ -1,9 +1,7 @@
 """The feature block of categories: one indicator for each level."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -14,7 +12,7 @@ from mcflearn._types import Array
 from mcflearn._utils.onnx_graph import Graph, not_numeric
 from mcflearn._utils.schema import Part, Schema, require, tuple_of
 from mcflearn.linear_model._blocks import CellBlock, Encoded
-from mcflearn.tables._columns.cells import level_keys
+from mcflearn.tables._columns.levels import EMPTY, UNSEEN, count_levels, find_levels
 from mcflearn.tables._columns.roles import Roles
 
 # The three limits are judgements, and were not tuned on data.
@@ -28,7 +26,7 @@ _FEW_LEVELS = 20
 
 @dataclass(frozen=True)
 class Category(Part):
-    """A column's levels, in the spelling of `level_key`. A code is read as a number as well."""
+    """A column's levels, in the spelling of `levels_of`. A code is read as a number as well."""
 
     name: str
     levels: tuple[str, ...]
@@ -41,20 +39,20 @@ class Category(Part):
 
     @classmethod
     def fit(cls, table: Table, name: str, is_code: bool = False) -> Self:
-        counts = Counter(filter(None, _keys(table, name)))
+        counts = count_levels(table.strings(name))
         least = 1 if len(counts) <= _RARE_LEVELS_KEPT_UP_TO else 2
         return cls(name, tuple(sorted(key for key, n in counts.items() if n >= least)), is_code)
 
     def read(self, table: Table) -> tuple[Array, list[str]]:
         """Each cell's position in ``levels`` or -1, and any warning about unseen levels."""
-        keys = _keys(table, self.name)
-        places = np.fromiter(map(self._places.get, keys, repeat(-1)), np.intp, len(keys))
-        if self.is_code or not 0 < len(self.levels) <= _FEW_LEVELS:
-            return places, []
-        if not (rows := [row for row in np.flatnonzero(places < 0).tolist() if keys[row]]):
+        cells = table.strings(self.name)
+        places = find_levels(cells, self._places)
+        rows = np.flatnonzero(places == UNSEEN)
+        places[rows] = EMPTY
+        if self.is_code or not 0 < len(self.levels) <= _FEW_LEVELS or not len(rows):
             return places, []
         note = (
-            f"{table.where(rows[0])}: {shown(table.strings(self.name)[rows[0]])} is not a category "
+            f"{table.where(rows[0])}: {shown(cells[rows[0]])} is not a category "
             f"that {shown(self.name)} had in training ({counted(len(rows), 'such cell')}); "
             "read as empty."
         )
@@ -133,8 +131,3 @@ class CategoryBlock(CellBlock):
     @cached_property
     def _sizes(self) -> Array:
         return np.array([len(category.levels) for category in self.categories], np.intp)
-
-
-def _keys(table: Table, name: str) -> list[str]:
-    """A full stop after a word makes no other category of it."""
-    return [key.rstrip(".") or key for key in level_keys(table.strings(name))]

@@ -1,7 +1,7 @@
 """The feature block of numbers, dates and yes/no answers: one standardised feature for each."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,12 +10,11 @@ from mcflearn._io.files.errors import printable
 from mcflearn._io.files.table import Table
 from mcflearn._types import Array
 from mcflearn._utils.onnx_graph import Graph, not_numeric
-from mcflearn._utils.schema import Part, Schema, finite, number, one_of, optional, require, tuple_of
+from mcflearn._utils.schema import Part, Schema, finite, number, require, tuple_of
 from mcflearn.linear_model._blocks import CellBlock, Encoded
-from mcflearn.tables._columns.encoding import Scalar, read_scalar
-from mcflearn.tables._columns.numbers import Numbers, describe_strays
+from mcflearn.tables._columns.formats import ColumnFormat, describe_strays
 from mcflearn.tables._columns.outliers import fences
-from mcflearn.tables._columns.roles import SCALAR_ROLES, Roles
+from mcflearn.tables._columns.roles import Roles
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,7 @@ class NumberColumn(Part):
     role: str = "number"
     mean: float = 0.0
     scale: float = 1.0
-    decimal: str = ""
-    unit: str | None = None
-    date_order: str = ""
+    format: ColumnFormat = field(default_factory=ColumnFormat)
     low: float = -np.inf
     high: float = np.inf
 
@@ -37,9 +34,7 @@ class NumberColumn(Part):
         role=str,
         mean=finite,
         scale=finite,
-        decimal=one_of("", ".", ","),
-        unit=optional(str),
-        date_order=str,
+        format=ColumnFormat,
         low=number,
         high=number,
     )
@@ -48,11 +43,9 @@ class NumberColumn(Part):
         require(self.scale > 0 and self.low <= self.high, "scales")
 
     def fitted(self, table: Table, drop_outliers: bool) -> Self:
-        read, order = self.read(table)
+        read = self.format.read(table, self.name)
         low, high = fences(read.values) if drop_outliers else (-np.inf, np.inf)
-        column = replace(
-            self, decimal=read.decimal, unit=read.unit, date_order=order, low=low, high=high
-        )
+        column = replace(self, low=low, high=high)
         values = read.values[(read.values >= low) & (read.values <= high)]
         if not values.any():
             return column
@@ -60,23 +53,19 @@ class NumberColumn(Part):
         mean, scale = (values / size).mean() * size, (values / size).std() * size
         return replace(column, mean=float(mean), scale=float(scale or size))
 
-    def read(self, table: Table) -> tuple[Numbers, str]:
-        column = Scalar(self.name, self.role, self.decimal, self.unit, self.date_order)
-        return read_scalar(table, column)
-
     def standardized(self, table: Table) -> tuple[Array, list[str]]:
         """The values, with NaN where empty, and warnings about the cells that were not used."""
-        read = self.read(table)[0]
+        read = self.format.read(table, self.name)
         with np.errstate(over="ignore"):
             values = read.values / self.scale - self.mean / self.scale
         far = np.isinf(values) | (read.values < self.low) | (read.values > self.high)
-        kind = "number" if self.role == "code" else self.role
+        kind = self.format.kind
         unused = (
             describe_strays(table, self.name, read.strays, f"not a {kind} like the others"),
             describe_strays(table, self.name, np.flatnonzero(far), "far from the others"),
         )
         notes = [printable(f"{cells}; read as empty.") for cells in unused if cells]
-        return np.where(far, np.nan, values), notes
+        return np.where(far, np.nan, values), [*read.notes, *notes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +82,7 @@ class NumberBlock(CellBlock):
 
         With ``drop_outliers``, outliers are read as empty, so as not to flatten their column.
         """
-        columns = (NumberColumn(name, roles.columns[name]) for name in roles.of(*SCALAR_ROLES))
+        columns = (NumberColumn(n, roles.columns[n], format=f) for n, f in roles.formats.items())
         return cls(tuple(column.fitted(table, drop_outliers) for column in columns))
 
     @classmethod
@@ -134,7 +123,7 @@ class NumberBlock(CellBlock):
         )
 
     def onnx(self, graph: Graph) -> str:
-        if dates := [column.name for column in self.numbers if column.role == "date"]:
+        if dates := [column.name for column in self.numbers if column.role in ("date", "time")]:
             raise not_numeric(dates[0])
         low, high, mean, scale = np.array(
             [(c.low, c.high, c.mean, c.scale) for c in self.numbers], np.float64

@@ -1,4 +1,4 @@
-"""When a cell is empty, and when two cells are the same value."""
+"""When a cell is empty, and when two cells are the same category."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,12 @@ from mcflearn._io.files.table import name_key
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "?", "\\n"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+    | {"#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#getting_data", "#external!"}
+    | {"#python!", "#timeout!", "#error!", "#n/a n/a", "#na"}
+    # The commonest errors as German, French, Spanish, Italian and Dutch spreadsheets show them.
+    | {"#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#n/d", "#¡valor!"}
+    | {"#¡ref!", "#¡div/0!", "#valore!", "#rif!", "#n/b", "#waarde!", "#deel/0!"}
 )
 # Among words, these can be values.
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", "."}

@@ -1,91 +1,212 @@
 """Dates, as days since 1970."""
 
 import re
-from datetime import date
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
-from mcflearn._io.files.errors import InputError, shown
-from mcflearn._io.files.table import Table, name_key
-from mcflearn.tables._columns.cells import MISSING_NUMBER
-from mcflearn.tables._columns.numbers import Numbers
+from mcflearn._io.files.errors import option
+from mcflearn._io.files.table import Cells, name_key
+from mcflearn._types import Array
+from mcflearn.tables._columns.reader import STRAY, CellError, CellReader, unread
+from mcflearn.tables._columns.times import CLOCK, DAY, LONGEST, ZONE, clock_seconds
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
-_TIME = (
-    r"(?:,?[ t](?P<hour>\d\d?):(?P<minute>\d\d)(?::\d\d(?:[.,]\d+)?)?(?: ?(?P<half>[ap])m)?"
-    r" ?(?:z|utc|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?"
+DAY_FIRST, MONTH_FIRST = "day first", "month first"
+# From the values of the option to those that models store.
+DATE_ORDERS = {"dmy": DAY_FIRST, "mdy": MONTH_FIRST}
+POSIX_FIRST_YEAR = 1969  # the earliest year that strptime makes of two digits
+
+_MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
+    *("october", "november", "december"),
 )
-_SLASHED = re.compile(r"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/](?P<year>\d{4}|\d\d)" + _TIME)
-_PATTERNS = [
-    re.compile(r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _TIME),
-    re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})" + _TIME),
-    re.compile(rf"(?P<day>\d\d?)[- ]{_NAME}[- ](?P<year>\d{{4}}|\d\d)" + _TIME),
-    re.compile(rf"{_NAME} (?P<day>\d\d?),? (?P<year>\d{{4}})" + _TIME),
+_MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTH_NAMES, 1)
+    for length in range(3, len(name) + 1)
+}
+_NAME = rf"(?P<month>{'|'.join(_MONTHS)})\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
+_TIME = rf"(?:(?:,? |t| at ){CLOCK} ?{ZONE})?"
+_SLASHED = re.compile(rf"{_WEEKDAY}(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/]{_YEAR}{_TIME}")
+_PATTERNS = (
     _SLASHED,
-]
-_ORDERS = ("day first", "month first")
+    re.compile(rf"(?P<year>\d{{4}})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?{_TIME}"),
+    re.compile(rf"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?{_YEAR}{_TIME}"),
+    re.compile(rf"{_WEEKDAY}{_DAY}[-/ ]?{_NAME}(?:[-/ ]|, )?{_YEAR}{_TIME}"),
+    re.compile(rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY}(?:[-/ ]|, ?){_YEAR}{_TIME}"),
+    # A month stands for its first day.
+    re.compile(rf"{_NAME}(?:[-/]|,? (?=\d{{4}})){_YEAR}"),
+    re.compile(r"(?P<year>(?:19|20)\d\d)-(?P<month>0[1-9]|1[0-2])"),
+    re.compile(r"(?P<month>0[1-9]|1[0-2])/(?P<year>(?:19|20)\d\d)"),
+)
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL, _SERIAL_OF_EPOCH = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?", re.ASCII), 25_569
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d", re.ASCII)
+_UNIX_TIME = re.compile(r"-?\d{1,13}", re.ASCII)
+# Two-digit years are put in the century that has their middle before this year.
+_LATEST_MIDDLE = 2045
 
 
-class DateOrderError(InputError):
-    """Nothing in the column tells whether the day or the month comes first."""
+class DateParts(NamedTuple):
+    """A date as typed. If ``slashed``, day and month may have to change places."""
+
+    year: int  # below 100 if it had two digits
+    month: int
+    day: int
+    seconds: float
+    utc_offset: int | None  # minutes
+    slashed: bool = False
+
+    @property
+    def order(self) -> str:
+        """The only order of day and month that makes a date, or "" if both or neither do."""
+        if not self.slashed or (self.day > 12) == (self.month > 12):
+            return ""
+        return DAY_FIRST if self.day > 12 else MONTH_FIRST
+
+    @property
+    def ambiguous(self) -> bool:
+        return self.slashed and self.day != self.month and max(self.day, self.month) <= 12
 
 
-def read_date(cell: str) -> dict[str, float]:
-    """A cell's value under each order of day and month that makes a date of it.
+def split_date(cell: str) -> DateParts | None:
+    """Take one cell apart, or return None if it is no date.
 
     Examples
     --------
-    >>> read_date("1/13/1970 12:00")
-    {'month first': 12.5}
+    >>> split_date("13 Jan 70 1:00 pm")
+    DateParts(year=70, month=1, day=13, seconds=46800.0, utc_offset=None, slashed=False)
     """
-    text = name_key(cell) if len(cell) < 50 else ""
+    if len(cell) > LONGEST:
+        return None
+    if len(cell) in (10, 19) and cell[4] == cell[7] == "-" and cell[0] != "0":
+        with suppress(ValueError):
+            if (at := datetime.fromisoformat(cell)).tzinfo is None:
+                seconds = 3600 * at.hour + 60 * at.minute + at.second
+                return DateParts(at.year, at.month, at.day, seconds, None)
+    text = name_key(cell)
     match = next((match for pattern in _PATTERNS if (match := pattern.fullmatch(text))), None)
-    if not match:
-        return {}
-    year, day = int(match["year"]), int(match["day"])
-    if len(match["year"]) == 2:
-        year += 2000 if year < 69 else 1900
-    month = _MONTHS.index(match["month"]) + 1 if match["month"] in _MONTHS else int(match["month"])
-    hour = int(match["hour"] or 0)
-    if match["half"]:
-        hour = hour % 12 + 12 * (match["half"] == "p")
-    minutes = 60 * hour + int(match["minute"] or 0)
-    if zone := match["zone"]:
-        minutes -= 60 * int(zone) + int(zone[0] + (match["zone_minute"] or "0"))
-    readings = {}
-    pairs = (month, day), (day, month) if match.re is _SLASHED else (month, day)
-    for order, pair in zip(_ORDERS, pairs, strict=True):
+    if not match or (len(match["year"]) == 4 and int(match["year"]) < 100):
+        return None
+    parts = match.groupdict()
+    offset = None
+    if zone := parts.get("zone"):
+        offset = 60 * int(zone) + int(zone[0] + (parts["zone_minute"] or "0"))
+    elif parts.get("utc"):
+        offset = 0
+    return DateParts(
+        int(parts["year"]),
+        _MONTHS.get(parts["month"]) or int(parts["month"]),
+        int(parts.get("day", 1)),
+        clock_seconds(match) if parts.get("hour") else 0.0,
+        offset,
+        match.re is _SLASHED,
+    )
+
+
+def first_year_for(years: Sequence[int]) -> int:
+    """The start of the hundred years in which two-digit years fall, given a column's years.
+
+    Examples
+    --------
+    >>> first_year_for([50, 75, 99]), first_year_for([98, 3, 24])
+    (1924, 1961)
+    """
+    if full := {year for year in years if year >= 100}:
+        return median_low(full) - 50
+    if not (short := sorted(set(years))):
+        return POSIX_FIRST_YEAR
+    # The years run on from the widest gap between them, or from 30 if they leave none.
+    gaps = np.diff(short, prepend=short[-1] - 100)
+    gap, _, start = max(zip(gaps.tolist(), (-abs(y - 30) for y in short), short, strict=True))
+    half = (100 - gap) // 2
+    middle = _LATEST_MIDDLE - 100 + (start + half - _LATEST_MIDDLE) % 100
+    return middle - min(50, 99 - (100 - gap - half))
+
+
+class DateReader(CellReader):
+    """Reads dates. The first four parameters are those of `ColumnFormat`.
+
+    With ``strict``, the user gave the order, and a date in the other order is a stray.
+    ``milliseconds`` is as in `Table`.
+    """
+
+    def __init__(
+        self,
+        date_order: str,
+        first_year: int,
+        utc_offset: int,
+        seconds: bool,
+        strict: bool = False,
+        milliseconds: bool = False,
+    ) -> None:
+        super().__init__()
+        self.date_order, self.first_year, self.utc_offset = date_order, first_year, utc_offset
+        self.seconds, self.strict, self.milliseconds = seconds, strict, milliseconds
+
+    def read_column(self, cells: Cells) -> Array:
+        if isinstance(cells, list) or cells.dtype.kind != "M":
+            return super().read_column(cells)
+        moments = cells.astype("M8[us]" if self.seconds else "M8[m]")
+        days = moments.astype("M8[D]")
+        seconds = (moments - days) / np.timedelta64(1, "s")
+        return (days - np.datetime64(0, "D")) / np.timedelta64(1, "D") + seconds / DAY
+
+    def read_cell(self, cell: str) -> float:
+        parts = split_date(cell)
+        return self._read_number(cell) if parts is None else self.days(cell, parts)
+
+    def days(self, cell: str, parts: DateParts) -> float:
+        year, month, day, seconds, offset, slashed = parts
+        if slashed:
+            order = parts.order or self.date_order
+            if self.date_order and order != self.date_order:
+                if self.strict:
+                    return STRAY
+                raise CellError(
+                    cell,
+                    f"has the {order}, but the column's dates have the {self.date_order}. "
+                    f"Correct it, or give the order of all with {option('date_order')}",
+                )
+            if not order and parts.ambiguous:
+                raise ambiguous_date(cell)
+            if order == MONTH_FIRST:
+                month, day = day, month
+        if year < 100:
+            year = self.first_year + (year - self.first_year) % 100
+        if not self.seconds:
+            seconds -= seconds % 60
+        if offset is not None:
+            seconds += 60 * (self.utc_offset - offset)
         try:
-            readings[order] = date(year, *pair).toordinal() - _EPOCH + minutes / 1440
+            return date(year, month, day).toordinal() - _EPOCH + seconds / DAY
         except ValueError:
-            continue
-    return readings
+            return STRAY
+
+    def _read_number(self, cell: str) -> float:
+        """Among dates, a number is what a program wrote in place of one."""
+        text = cell.strip()
+        if _SERIAL.fullmatch(text):  # a spreadsheet's cell that has lost its format
+            return float(text.replace(",", ".")) - _SERIAL_OF_EPOCH
+        if _COMPACT.fullmatch(text):
+            return self.days(cell, DateParts(int(text[:4]), int(text[4:6]), int(text[6:]), 0, None))
+        if not _UNIX_TIME.fullmatch(text):
+            return unread(cell)
+        count, digits = int(text), len(text.lstrip("-"))
+        if digits > 10 or (self.milliseconds and not count % (1000 * DAY)):
+            return (count / 1000 + 60 * self.utc_offset) / DAY
+        return (count + 60 * self.utc_offset) / DAY if digits > 8 else STRAY
 
 
-def _read_serial(cell: str) -> dict[str, float]:
-    """Among dates, five digits are what a spreadsheet shows once a cell loses its format."""
-    if not _SERIAL.fullmatch(cell.strip()):
-        return {}
-    return dict.fromkeys(_ORDERS, float(cell.replace(",", ".")) - _SERIAL_OF_EPOCH)
-
-
-def read_dates(table: Table, name: str, usual: str = "") -> tuple[Numbers, str]:
-    """Return a column's values and its order of day and month. `usual` is that of training."""
-    cells = table.strings(name)
-    readings = {cell: read_date(cell) or _read_serial(cell) for cell in dict.fromkeys(cells)}
-    proven = {min(reading) for reading in readings.values() if len(reading) == 1} or {usual}
-    order = proven.pop() if len(proven) == 1 else ""
-    values = {}
-    for cell, reading in readings.items():
-        if not order and len(set(reading.values())) > 1:
-            raise DateOrderError(
-                f"{table.where(cells.index(cell))}: {shown(cell)} in column {shown(name)} could "
-                "have the day or the month first. Write the dates with the year first."
-            )
-        values[cell] = reading.get(order, max(reading.values(), default=np.nan))
-    words = {c for c, found in readings.items() if not found and name_key(c) not in MISSING_NUMBER}
-    strays = np.flatnonzero([cell in words for cell in cells])
-    return Numbers(np.array([values[cell] for cell in cells]), strays), order
+def ambiguous_date(cell: str) -> CellError:
+    return CellError(
+        cell,
+        "could have the day or the month first. "
+        f"Choose with {option('date_order', 'dmy')} or {option('date_order', 'mdy')}",
+    )

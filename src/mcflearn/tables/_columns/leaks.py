@@ -1,14 +1,12 @@
 """Spotting a column that gives the target away."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mcflearn._io.files.errors import shown
-from mcflearn._io.files.table import Table
+from mcflearn._io.files.errors import advice, shown
+from mcflearn._io.files.table import Table, cell_texts, take_cells
 from mcflearn._types import Array
-from mcflearn.tables._columns.cells import level_keys
-from mcflearn.tables._columns.encoding import Scalar, read_scalar
+from mcflearn.tables._columns.levels import count_levels, find_levels
 from mcflearn.tables._columns.roles import SCALAR_ROLES, Roles
 
 _FEWEST_ROWS = 20
@@ -17,7 +15,7 @@ _SAMPLE_ROWS = 5000
 _TOLERANCE = {"class": 0.02, "number": 0.002}
 
 
-def find_leaks(table: Table, roles: Roles, values: Any, task: str) -> dict[str, str]:
+def find_leaks(table: Table, roles: Roles, values: ArrayLike, task: str) -> dict[str, str]:
     """Return a warning for each column that alone predicts the target almost perfectly.
 
     `values` holds the label of each row of `table`. Texts are not examined.
@@ -56,15 +54,16 @@ def find_leaks(table: Table, roles: Roles, values: Any, task: str) -> dict[str, 
 
     leaks = {}
     for name in roles.of("category", *SCALAR_ROLES):
-        if (role := roles.columns[name]) == "category":
-            codes: dict[str, int] = {}
-            keys = level_keys(table.strings(name))
-            column = np.array([codes.setdefault(key, len(codes)) for key in keys])
+        cells = take_cells(table.cells(name), rows)
+        if ordered := name in roles.formats:
+            column = roles.formats[name].values(cells, table, name)
         else:
-            column = read_scalar(table, Scalar(name, role))[0].values
-        if gives_away(column[rows], role != "category"):
+            texts = cell_texts(cells)
+            column = find_levels(texts, {level: i for i, level in enumerate(count_levels(texts))})
+        if gives_away(column, ordered):
+            fix = advice(python=f"roles={{{name!r}: 'ignored'}}", command="--ignore")
             leaks[name] = (
                 f"Column {shown(name)} alone gives the target away. If it is not known at "
-                "prediction time, leave it out with --ignore."
+                f"prediction time, leave it out with {fix}."
             )
     return leaks

@@ -1,24 +1,27 @@
 """Numbers as people type them: either decimal mark, grouped thousands, signs and units."""
 
+import math
 import re
-from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from mcflearn._io.files.errors import InputError, counted, shown
-from mcflearn._io.files.table import Table, name_key
+from mcflearn._io.files.errors import option
+from mcflearn._io.files.table import NUMBER_TYPES, Cells, cell_texts, name_key
 from mcflearn._types import Array
-from mcflearn.tables._columns.cells import MISSING_NUMBER
+from mcflearn.tables._columns.reader import STRAY, CellError, CellReader, unread
 
-_CURRENCY = "$€£¥₹₩₽₺₪₫฿"
+_SYMBOLS = "$€£¥₹₩₽₺₪₫฿₱₦₴"
+_CODES = "usd|eur|gbp|chf|jpy|cny|inr|aud|cad|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|kr|rs|zł|kč"
+_CURRENCY = re.compile(rf"[a-z]{{0,2}}[{_SYMBOLS}]|{_CODES}")
 _AMOUNT = re.compile(
-    rf"(?P<sign>[-+]?)(?P<before>(?:[a-z]{{0,2}}[{_CURRENCY}]|usd|eur|gbp|chf)?) ?(?P<inner>[-+]?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>e[-+]?\d+)?"
-    rf" ?(?P<after>[%{_CURRENCY}]|(?:[^\W\d_]|°){{1,6}}(?:/?[^\W\d_]{{1,3}}|[23])?)?"
+    rf"(?P<sign>[-+]?) ?(?:(?P<before>{_CURRENCY.pattern})(?:(?<=[rs])\.(?= ))?)? ?"
+    r"(?P<inner>[-+]?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>e[-+]?\d+)?(?P<trailing>-?)"
+    rf" ?(?P<after>%|{_CURRENCY.pattern}|(?:[^\W\d_]|°){{1,7}}(?:/?[^\W\d_]{{1,3}}|[23])?)?"
 )
+# Accounting formats put a loss in brackets, and show zero as a dash beside the currency.
+_BRACKETS = re.compile(r"([^()\d]*)\(([^()]+)\)([^()\d]*)")
+_ZERO = re.compile(rf"({_CURRENCY.pattern}) ?-|- ?({_CURRENCY.pattern})")
 # Thousands come in threes, or in India in twos before the last three.
 _DIGITS = {
     mark: re.compile(
@@ -29,10 +32,14 @@ _DIGITS = {
 }
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _USUAL_GAPS = frozenset({"", "NA", "?"})
-_LONGEST = 64
-_EVIDENCE_ROWS = 1000
-# A wide table would otherwise be searched once for each of its columns.
-_TABLE_MARKS: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_LONGEST = 64  # characters; it bounds the patterns' backtracking
+# From this magnitude on, a column of whole numbers has values that would be grouped.
+_GROUPED_FROM = 100
+# Up to this magnitude, a column without percent signs is taken to hold fractions of 1.
+_LARGEST_FRACTION = 2
+# So many cells with the other decimal mark are another convention, and not slips.
+_MANY_CONTRARY = 10
 
 
 class Reading(NamedTuple):
@@ -40,16 +47,20 @@ class Reading(NamedTuple):
 
     point: float
     comma: float
-    unit: str
-
-
-class Numbers(NamedTuple):
-    """A column's values, with NaN for an empty cell and for the rows in `strays`."""
-
-    values: Array
-    strays: Array
-    decimal: str = ""
     unit: str = ""
+
+    @property
+    def mark(self) -> str:
+        """The only decimal mark under which the cell is a number, or "" if both will do."""
+        return "," if math.isnan(self.point) else "." if math.isnan(self.comma) else ""
+
+    @property
+    def ambiguous(self) -> bool:
+        return abs(self.point - self.comma) > 0
+
+    def under(self, decimal: str) -> float:
+        """The value under this mark, or under the other if the cell allows only that."""
+        return self.comma if (self.mark or decimal) == "," else self.point
 
 
 def read_number(cell: str) -> Reading | None:
@@ -62,130 +73,159 @@ def read_number(cell: str) -> Reading | None:
     """
     if len(cell) > _LONGEST:
         return None
-    text = name_key(cell).translate(_SIGNS)
-    if text.startswith("(") and text.endswith(")"):
-        text = "-" + text[1:-1]
-    if not (match := _AMOUNT.fullmatch(text)) or (match["sign"] and match["inner"]):
+    text = cell.strip().lower() if cell.isascii() else name_key(cell).translate(_SIGNS)
+    if "  " in text:
+        text = " ".join(text.split())
+    if "(" in text and (parts := _BRACKETS.fullmatch(text)):
+        text = "-" + "".join(part.strip() for part in parts.groups())
+    if not (match := _AMOUNT.fullmatch(text)):
+        zero = _ZERO.fullmatch(text)
+        return Reading(0.0, 0.0, zero[1] or zero[2]) if zero else None
+    if len(sign := match["sign"] + match["inner"] + match["trailing"]) > 1:
         return None
-    unit = match["before"] + (match["after"] or "")
+    unit = (match["before"] or "") + (match["after"] or "")
     values = []
     for pattern in _DIGITS.values():
-        value = np.nan
+        value = math.nan
         if digits := pattern.fullmatch(match["digits"]):
             whole = "".join(filter(str.isdigit, digits[1]))
-            sign = match["sign"] or match["inner"]
             value = float(f"{sign}{whole}.{digits[2] or 0}{match['power'] or ''}")
-        values.append(value / 100 if unit == "%" else value)
+        values.append(value)
     point, comma = values
-    return Reading(point, comma, unit) if point == point or comma == comma else None
+    return None if math.isnan(point) and math.isnan(comma) else Reading(point, comma, unit)
 
 
-def _proven_marks(readings: Iterable[Reading | None]) -> set[str]:
-    return {
-        "," if reading.point != reading.point else "."
-        for reading in readings
-        if reading and (reading.point != reading.point or reading.comma != reading.comma)
-    }
+def is_currency(unit: str) -> bool:
+    return bool(_CURRENCY.fullmatch(unit))
 
 
-def _marks_in(table: Table) -> set[str]:
-    if table in _TABLE_MARKS:
-        return _TABLE_MARKS[table]
-    marks: set[str] = set()
-    for cells in table.columns.values():
-        if isinstance(cells, list):
-            readings = [read_number(cell) for cell in set(cells[:_EVIDENCE_ROWS])]
-            if 2 * readings.count(None) <= len(readings):
-                marks |= _proven_marks(readings)
-    return _TABLE_MARKS.setdefault(table, marks)
-
-
-def _decimal_mark(table: Table, name: str, readings: dict[str, Reading], usual: str) -> str:
-    """The mark for cells such as 1,234: from the option, the column, the table or habit."""
-    if table.decimal:
-        return table.decimal
-    marks = _proven_marks(readings.values())
-    doubtful = [cell for cell, (point, comma, _) in readings.items() if abs(point - comma) > 0]
-    if len(marks) == 1:
-        return marks.pop()
-    if not doubtful:
-        return ""
-    own = "," if "," in doubtful[0] else "."
-    if not marks:
-        if len(marks := _marks_in(table)) == 1:
-            return min(marks)
-        if own == usual or (own == "." and table.point_is_usual):
-            return own
-    point, comma, _ = readings[doubtful[0]]
-    raise InputError(
-        f"{table.where(table.strings(name).index(doubtful[0]))}: {shown(doubtful[0])} in column "
-        f"{shown(name)} could be {point:g} or {comma:g}. Choose with --decimal . or --decimal ,"
-    )
-
-
-def _finite(values: Array, decimal: str = "") -> Numbers:
-    strays = np.flatnonzero(np.isinf(values))
-    values[strays] = np.nan
-    return Numbers(values, strays, decimal)
-
-
-def _read_plain(cells: list[str], table: Table) -> Numbers | None:
-    """The quick way, for a column that `float` reads whole and that has only one reading."""
+def read_plain(cells: list[str], decimal: str) -> Array | None:
+    """The quick way, for cells that `float` reads: no grouping, no unit, and only this mark."""
     typed = "".join(cells)
-    marks = "".join(mark for mark in ".," if mark in typed)
-    if "_" in typed or len(marks) > 1 or (marks and table.decimal not in (None, marks)):
+    if "_" in typed or any(mark in typed for mark in ".," if mark != decimal):
         return None
-    pointed = (cell.replace(",", ".") for cell in cells) if marks == "," else cells
+    pointed = (cell.replace(",", ".") for cell in cells) if decimal == "," else cells
     try:
-        values = np.array([np.nan if cell in _USUAL_GAPS else float(cell) for cell in pointed])
+        return np.array([math.nan if cell in _USUAL_GAPS else float(cell) for cell in pointed])
     except ValueError:
         return None
-    if marks and not any(_proven_marks([read_number(cell)]) for cell in cells if marks in cell):
-        return None
-    return _finite(values, marks.strip("."))
 
 
-def read_numbers(table: Table, name: str, decimal: str = "", unit: str | None = None) -> Numbers:
-    """Read a column. `decimal` and `unit` are those that it had in training, if known.
+def split_stored(cells: Cells) -> tuple[Array, Array, list[str]]:
+    """Which cells are stored as numbers, their values, and the other cells as text."""
+    if isinstance(cells, list) or cells.dtype.kind not in "iufmO":
+        return np.zeros(len(cells), bool), np.zeros(0), cell_texts(cells)
+    if cells.dtype != object:
+        days = cells.dtype.kind == "m"
+        values = cells / np.timedelta64(1, "D") if days else cells.astype(float)
+        return np.ones(len(cells), bool), values, []
+    stored = np.array([isinstance(cell, NUMBER_TYPES) for cell in cells], bool)
+    values = np.array([float(str(cell)) for cell in cells[stored]])  # 10**400 overflows otherwise
+    return stored, values, cell_texts(cells[~stored])
 
-    A word, an infinity or an amount in another unit than the column's is a stray.
+
+class NumberReader(CellReader):
+    """Reads amounts. The first three parameters are those of `ColumnFormat`.
+
+    With ``strict``, the user gave the decimal mark, and a cell with the other one is a stray.
+    Without ``point_is_usual`` or a decimal mark, ``1.234`` is refused.
     """
-    cells = table.cells(name)
-    if not isinstance(cells, list):
-        return _finite(cells.astype(float))
-    if plain := _read_plain(cells, table):
-        return plain
 
-    counts = Counter(cells)
-    readings = {cell: reading for cell in counts if (reading := read_number(cell))}
-    units: Counter[str] = Counter()
-    for cell, reading in readings.items():
-        units[reading.unit] += counts[cell]
-    usual = max(units, key=units.__getitem__, default="")
-    # A spreadsheet shows or hides a currency or percent sign at will; "5k" among 500s is no 5.
-    signs = [sign for sign, _ in units.most_common() if sign and sign[-1] in "%" + _CURRENCY]
-    unit = usual if unit is None else unit
-    allowed = {"", unit or "".join(signs[:1])}
-    readings = {cell: reading for cell, reading in readings.items() if reading.unit in allowed}
+    def __init__(
+        self,
+        decimal: str,
+        unit: str | None,
+        magnitude: float,
+        strict: bool = False,
+        point_is_usual: bool = True,
+    ) -> None:
+        super().__init__()
+        self.decimal, self.unit, self.magnitude = decimal, unit, magnitude
+        self.strict, self.point_is_usual = strict, point_is_usual
+        self._contrary: list[str] = []
+        self._ambiguous = ""
 
-    mark = _decimal_mark(table, name, readings, decimal)
-    known = {}
-    for cell, (point, comma, _) in readings.items():
-        first, second = (comma, point) if mark == "," else (point, comma)
-        value = first if first == first or table.decimal else second
-        if np.isfinite(value):
-            known[cell] = value
-    words = {cell for cell in counts if cell not in known and name_key(cell) not in MISSING_NUMBER}
-    values = np.array([known.get(cell, np.nan) for cell in cells])
-    return Numbers(values, np.flatnonzero([cell in words for cell in cells]), mark, unit)
+    def read_column(self, cells: Cells) -> Array:
+        stored, numbers, texts = split_stored(cells)
+        if self.unit == "%" and (large := (np.abs(numbers) > max(1, 2 * self.magnitude))).any():
+            first = np.flatnonzero(stored)[large.argmax()]
+            problem = "is stored as a number among percentages, where 1 means 100%"
+            self.remarks[problem] = cell_texts(cells[first : first + 1])[0]
+        if not texts:
+            return numbers
+        mark = self.decimal or ("." if self.point_is_usual else "")
+        if self.unit == "%" or (read := read_plain(texts, mark)) is None:
+            read = super().read_column(texts)
+            self._check_marks()
+        values = np.empty(len(cells))
+        values[stored], values[~stored] = numbers, read
+        return values
+
+    def read_cell(self, cell: str) -> float:
+        if not (reading := read_number(cell)):
+            value = _BOOLEANS.get(cell.strip().lower())
+            return unread(cell) if value is None else value
+        if not self._allows(reading.unit):
+            return STRAY
+        if self.decimal and reading.mark not in ("", self.decimal):
+            if self.strict:
+                return STRAY
+            self._contrary.append(cell)
+        mark = self._mark_of_ambiguous(cell, reading) if reading.ambiguous else ""
+        value = reading.under(mark)
+        if reading.unit == "%" or self.unit == "%":
+            return self._percentage(cell, value, signed=reading.unit == "%")
+        return value
+
+    def _allows(self, unit: str) -> bool:
+        """A spreadsheet shows or hides a currency or percent sign at will, but 5k is no 5."""
+        if not unit or unit == self.unit:
+            return True
+        return not self.unit and (unit == "%" or is_currency(unit))
+
+    def _mark_of_ambiguous(self, cell: str, reading: Reading) -> str:
+        if self.decimal:
+            self._ambiguous = self._ambiguous or cell
+            return self.decimal
+        if self.point_is_usual and ("," not in cell or self.magnitude >= _GROUPED_FROM):
+            return "."
+        raise ambiguous_number(cell, reading)
+
+    def _percentage(self, cell: str, value: float, signed: bool) -> float:
+        """Where only the cell or only its column has a percent sign, 40% is 0.4 or 40.
+
+        The column's magnitude in training tells which.
+        """
+        if signed and (self.unit == "%" or self.magnitude <= _LARGEST_FRACTION):
+            return value / 100
+        in_range = abs(value) <= 2 * self.magnitude
+        if signed:
+            problem = "without its percent sign" if in_range else "as a fraction of 1"
+            self.remarks.setdefault(f"is read {problem}, since the column had no such sign", cell)
+        elif not in_range:
+            self.remarks.setdefault("lacks the column's percent sign, and is read with it", cell)
+        elif value and not value % 1:
+            self.remarks.setdefault("lacks the column's percent sign; 1 is read as 100%", cell)
+        return value if in_range else value / 100
+
+    def _check_marks(self) -> None:
+        """Cells with the other decimal mark change no value, but cast doubt on ambiguous ones."""
+        if not (self._contrary and self._ambiguous):
+            return
+        other = "," if self.decimal == "." else "."
+        problem = (
+            f"has the decimal mark {other!r}, but the column's is {self.decimal!r}, which makes "
+            f"{self._ambiguous.strip()!r} {self.read_cell(self._ambiguous):g}. If that is wrong, "
+            f"use {option('decimal', other)}"
+        )
+        if len(self._contrary) >= _MANY_CONTRARY:
+            raise CellError(self._contrary[0], problem)
+        self.remarks[problem] = self._contrary[0]
 
 
-def describe_strays(table: Table, name: str, strays: Array, fault: str) -> str:
-    """Name the first of these rows and count them; "" if there are none."""
-    if not len(strays):
-        return ""
-    first = int(strays[0])
-    return (
-        f"{table.where(first)}: {shown(table.strings(name)[first])} in column {shown(name)} is "
-        f"{fault} ({counted(len(strays), 'such cell')})"
+def ambiguous_number(cell: str, reading: Reading) -> CellError:
+    return CellError(
+        cell,
+        f"could be {reading.point:g} or {reading.comma:g}. "
+        f"Choose with {option('decimal', '.')} or {option('decimal', ',')}",
     )

@@ -2,19 +2,31 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from mcflearn._io.files.errors import MAX_CLASSES, InputError, counted, listed, shown
-from mcflearn._io.files.table import Table, name_key
+from mcflearn._io.files.errors import (
+    InputError,
+    advice,
+    check_classes,
+    counted,
+    listed,
+    shown,
+)
+from mcflearn._io.files.table import Table, cell_text, cell_texts, name_key
 from mcflearn._types import Array
 from mcflearn.tables._columns.cells import MISSING_NUMBER, has_leading_zero, level_key
-from mcflearn.tables._columns.numbers import describe_strays, read_number, read_numbers
+from mcflearn.tables._columns.formats import ColumnFormat, describe_strays
+from mcflearn.tables._columns.levels import are_letter_codes
+from mcflearn.tables._columns.numbers import read_number
+from mcflearn.tables._columns.settling import FormatFinder
+from mcflearn.tables._columns.summary import Summary, summarize
 
 TASKS = ("class", "number")
 _FEW_CLASSES = 20
+_TRIED_CELLS = 1000  # distinct labels that decide whether they are numbers
 _CLASS_NAMES = {"label", "class", "category"}
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
@@ -36,6 +48,8 @@ class Target:
         How many rows are left out.
     notes : tuple of str
         What the user should be told.
+    format : ColumnFormat or None
+        How a target that is a number was read.
     """
 
     name: str
@@ -44,10 +58,16 @@ class Target:
     values: Array
     unlabelled: int
     notes: tuple[str, ...]
+    format: ColumnFormat | None = None
 
 
 def read_target(
-    table: Table, name: str | None = None, task: str | None = None, classes: Sequence[str] = ()
+    table: Table,
+    name: str | None = None,
+    task: str | None = None,
+    classes: Sequence[str] = (),
+    summary: Summary | None = None,
+    format: ColumnFormat | None = None,
 ) -> Target:
     """Read the column `name`, by default ``label``.
 
@@ -60,6 +80,10 @@ def read_target(
         batch but the first.
     classes : sequence of str
         A model's classes. Other spellings of these, such as 1.0 for 1, are read as them.
+    summary : Summary, optional
+        The summary of all the training rows, of which ``table`` may be a sample.
+    format : ColumnFormat, optional
+        The format that training settled for a number.
 
     Examples
     --------
@@ -73,71 +97,91 @@ def read_target(
     if task is None and not len(table):
         raise InputError(f"{table.name} has no rows.")
     name = "label" if name is None else name
+    choose = advice(python="y", command="--target")
     if not (task and table.optional_columns):
-        name = table.require(name, "Name the column to predict with --target.")
+        name = table.require(name, f"Name the column to predict with {choose}.")
+    _refuse_lists(table, name)
     notes = []
-    if _ends_with_totals(table):
+    if ends_with_totals(table):
         notes.append(f"{table.where(len(table) - 1)}: a row of totals is left out.")
         table = table.take(np.arange(len(table) - 1))
     totals = len(notes)
 
-    chosen = task or _find_task(table, name)
+    chosen = task or _find_task(table, name, summary := summary or summarize(table))
     if chosen == "number":
-        numbers = read_numbers(table, name)
-        if words := describe_strays(table, name, numbers.strays, "not a number"):
-            advice = "or check --target" if task else "or use --task class"
-            raise InputError(f"{words}. Correct it, {advice}.")
-        values, labelled = numbers.values, ~np.isnan(numbers.values)
+        if format is None:
+            finder = FormatFinder(table, summary or summarize(table))
+            format = finder.settle(name, "number")
+            notes += finder.notes
+        values, strays, remarks = format.read(table, name)
+        if words := describe_strays(table, name, strays, "not a number"):
+            fix = f"check {choose}" if task else "use --task class"
+            raise InputError(f"{words}. Correct it, or {fix}.")
+        labelled = ~np.isnan(values)
+        notes += remarks
     else:
-        values = read_classes(table, name, classes, notes)
+        values = _read_classes(table, name, classes, notes, summary, guessed=task is None)
         labelled = values != ""
     if task is None and not labelled.any():
-        raise InputError(f"{table.name}: column {shown(name)} is empty. Choose one with --target.")
-    if task is None and chosen == "class" and len(set(values)) == len(values) > _FEW_CLASSES:
-        raise InputError(
-            f"{table.name}: column {shown(name)} has another value in every row, like an id. "
-            "Check --target, or use --task class."
-        )
+        raise InputError(f"{table.name}: column {shown(name)} is empty. Choose one with {choose}.")
     if len(gaps := np.flatnonzero(~labelled)):
         notes.append(
             f"{counted(len(gaps), 'row')} with no label left out, from {table.where(gaps[0])}."
         )
     rows = np.flatnonzero(labelled)
-    return Target(name, chosen, rows, values[rows], len(gaps) + totals, tuple(notes))
+    return Target(name, chosen, rows, values[rows], len(gaps) + totals, tuple(notes), format)
 
 
-def _ends_with_totals(table: Table) -> bool:
+def _refuse_lists(table: Table, name: str) -> None:
+    cells = table.cells(name)
+    if not isinstance(cells, list) and cells.dtype == object:
+        for row, cell in enumerate(cells):
+            if isinstance(cell, list) and len(cell) > 1:
+                raise InputError(
+                    f"{table.where(row)}: several labels ({listed(list(map(cell_text, cell)))}). "
+                    "A row can have only one."
+                )
+
+
+def ends_with_totals(table: Table) -> bool:
+    """Whether the last row is called a total, and is the sum of a column."""
     if len(table) < 3:
         return False
-    last = {name: str(cells[-1]) for name, cells in table.columns.items()}
+    last = {name: cell_text(cells[-1]) for name, cells in table.columns.items()}
     if not any(name_key(cell).rstrip(":") in _TOTALS for cell in last.values()):
         return False
-    for name in (name for name, cell in last.items() if read_number(cell)):
-        values = read_numbers(table, name).values
-        if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0):
-            return True
+    for name, cell in last.items():
+        if reading := read_number(cell):
+            for decimal in ".,":
+                format = ColumnFormat(decimal=decimal, unit=reading.unit)
+                values = format.values(table.columns[name], table, name)
+                total = values[:-1][np.isfinite(values[:-1])].sum()
+                if values[-1] and np.isclose(total, values[-1], rtol=1e-3, atol=0):
+                    return True
     return False
 
 
-def _find_task(table: Table, name: str) -> str:
-    cells = [cell for cell in set(table.strings(name)) if level_key(cell) not in MISSING_NUMBER]
-    numeric = sum(read_number(cell) is not None for cell in cells)
-    if table.roles.get(name) == "category" or any(map(has_leading_zero, cells)):
+def _find_task(table: Table, name: str, summary: Summary) -> str:
+    column = summary[name]
+    texts = cell_texts(column.cells)
+    if table.roles.get(name) == "category" or any(map(has_leading_zero, texts)):
         return "class"
-    if numeric <= max(2, 0.8 * len(cells)):
+    cells = [cell for cell in texts[:_TRIED_CELLS] if level_key(cell) not in MISSING_NUMBER]
+    if sum(read_number(cell) is not None for cell in cells) <= max(2, 0.8 * len(cells)):
         return "class"
-    numbers = read_numbers(table, name)
-    values = numbers.values[~np.isnan(numbers.values)]
-    distinct = np.unique(values)
-    if len(distinct) <= 2 or len(numbers.strays) > len(values) / 4:
+    format = FormatFinder(table, summary).settle(name, "number")
+    values = format.values(column.cells, table, name)
+    read = np.isfinite(values)
+    distinct, rows = np.unique(values[read]), column.counts[read].sum()
+    if len(distinct) <= 2 or column.counts[np.isinf(values)].sum() > rows / 4:
         return "class"
     if (distinct % 1).any():
         return "number"
-    repeated = len(values) >= 2 * len(distinct)
-    numbered = distinct[0] >= -1 and distinct[-1] <= 2 * len(distinct)
+    repeated = rows >= 2 * len(distinct)
+    numbered = distinct[0] >= -1 and distinct[-1] <= 2 * column.distinct
     if len(distinct) <= _FEW_CLASSES and repeated:
         return "class"
-    if numbers.unit:
+    if format.unit:
         return "number"
     few = repeated or len(distinct) <= _FEW_CLASSES
     # Every svmlight file calls its target "label", whatever it holds.
@@ -145,18 +189,40 @@ def _find_task(table: Table, name: str) -> str:
     return "class" if named and few and (numbered or repeated) else "number"
 
 
-def read_classes(table: Table, name: str, known: Sequence[str], notes: list[str]) -> Array:
+def _read_classes(
+    table: Table,
+    name: str,
+    known: Sequence[str],
+    notes: list[str],
+    summary: Summary | None,
+    guessed: bool,
+) -> Array:
     typed = table.strings(name)
-    tidy = {cell: unicodedata.normalize("NFC", cell.strip()) for cell in set(typed)}
-    counts = Counter(tidy[cell] for cell in typed)
-    if len(counts) - ("" in counts) > MAX_CLASSES:
-        raise InputError(
-            f"{table.name}: column {shown(name)} has {len(counts):,} classes, past the limit of "
-            f"{MAX_CLASSES:,}. Check --target, or use --task number."
-        )
-    # NA is a class among other two-letter codes, such as EU and AS.
+    counts = Counter(typed)
+    if not known:
+        size = len(counts) - ("" in counts), len(typed) - counts[""]
+        if summary is not None and summary.rows > len(table) + 1:
+            size = round(summary[name].distinct), summary[name].filled
+        what = f"{table.name}: column {shown(name)}"
+        check_classes(*size, what, *([_FEW_CLASSES] if guessed else []))
+    labels = classes_of(counts, name, known, notes)
+    return np.array([labels[cell] for cell in typed], dtype=object)
+
+
+def classes_of(
+    typed: Mapping[str, int], name: str, known: Sequence[str], notes: list[str]
+) -> dict[str, str]:
+    """The class of each distinct cell, given how often each occurs; "" for no label.
+
+    ``known`` holds a model's classes. What the user should be told is added to ``notes``.
+    """
+    tidy = {cell: unicodedata.normalize("NFC", cell.strip()) for cell in typed}
+    counts: Counter[str] = Counter()
+    for cell, count in typed.items():
+        counts[tidy[cell]] += count
+    # NA is a class among other codes in capitals, such as EU and AS.
     codes = [label for label in counts if level_key(label)]
-    kept = {*known, "NA"} if codes and all(map(_is_letter_code, codes)) else set(known)
+    kept = {*known, "NA"} if are_letter_codes(codes) else set(known)
     usual = {level_key(label).rstrip("."): label for label in known}
     labels = {"": ""}
     for label, count in counts.most_common():
@@ -175,8 +241,4 @@ def read_classes(table: Table, name: str, known: Sequence[str], notes: list[str]
             notes.append(f"The label {shown(label)} {verdict} {shown(common)}.")
     if spelled := [label for label, read in labels.items() if label and not read]:
         notes.append(f"{listed(spelled)} in column {shown(name)} means no label.")
-    return np.array([labels[tidy[cell]] for cell in typed], dtype=object)
-
-
-def _is_letter_code(label: str) -> bool:
-    return 2 <= len(label) <= 5 and label.isupper() and label not in ("YES", "NO", "TRUE", "FALSE")
+    return {cell: labels[label] for cell, label in tidy.items()}
