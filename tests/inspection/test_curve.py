@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from mcflearn import MCFClassifier, robustness_curve
-from mcflearn.inspection import _damage
+from mcflearn.noise import _corrupt
 
 
 class Recorder:
@@ -74,7 +74,7 @@ def test_masks_are_seeded_nested_and_new_for_each_repeat():
 
 @pytest.mark.parametrize("noise", ["missing", "gaussian", "centered_blankout"])
 def test_sparse_rows_are_made_dense_a_batch_at_a_time(monkeypatch, noise):
-    monkeypatch.setattr(_damage, "BATCH_VALUES", 100)
+    monkeypatch.setattr(_corrupt, "BATCH_VALUES", 100)
     X = sparse.random_array((50, 10), density=0.3, random_state=np.random.default_rng(0))
     batches = shown(X, noise, [0.5])
     assert [len(batch) for batch in batches] == [10] * 5

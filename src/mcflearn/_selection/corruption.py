@@ -9,7 +9,7 @@ from scipy import sparse
 from mcflearn._core.fitting.data import Data
 from mcflearn._types import Array
 from mcflearn.noise._base import Noise
-from mcflearn.noise._corrupt import corrupt
+from mcflearn.noise._corrupt import MatrixNoise
 
 # A noise, and the levels at which test rows will suffer it.
 TestCorruption = tuple[str | Noise, list[float]]
@@ -30,10 +30,13 @@ def corrupt_held_out(
     rows = rng.permutation(data.n_rows)
     n_copies = min(MOST_COPIES, math.ceil(ENOUGH_CORRUPTED / len(rows))) * len(levels)
     per_level = max(min(len(rows) * n_copies, 5 * ENOUGH_CORRUPTED), len(rows)) // len(levels)
-    if sparse.issparse(data.X) and not sparse.issparse(corrupt(data.X[:2], noise, levels[-1], 0)):
+    if sparse.issparse(data.X) and MatrixNoise(data.X[:2], noise, levels[-1]).changes_zeros:
         per_level = min(per_level, max(50, MAX_DENSE_VALUES // data.X.shape[1] // len(levels)))
     shares = np.resize(rows, (len(levels), max(1, per_level)))
-    parts = [corrupt(data.X[s], noise, level, rng) for s, level in zip(shares, levels, strict=True)]
+    parts = [
+        MatrixNoise(data.X[rows], noise, level).draw(rng)
+        for rows, level in zip(shares, levels, strict=True)
+    ]
     if all(map(sparse.issparse, parts)):
         X = sparse.vstack(parts, format="csr")
     else:

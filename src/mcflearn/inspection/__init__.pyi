@@ -1,3 +1,4 @@
+from ._corrupt import corrupt as corrupt
 from ._curve import RobustnessCurve as RobustnessCurve
 from ._curve import robustness_curve as robustness_curve
 from ._displays import NoiseLevelDisplay as NoiseLevelDisplay

@@ -3,19 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mcflearn._types import Array
+from mcflearn._io.files import as_table
+from mcflearn._io.files.table import cell_text
+from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_count
 from mcflearn._utils.progress import progress_bar
 from mcflearn._utils.validation import check_weights, require_some_weight
-from mcflearn.inspection._damage import damaged
+from mcflearn.inspection._corrupt import Groups, corruptible
+from mcflearn.inspection._frames import is_table
+from mcflearn.noise._base import Noise
 from mcflearn.noise._choice import as_noise, checked_level
 from mcflearn.noise._corrupt import as_generator
+from mcflearn.tables._columns.target import read_target
 
 DEFAULT_LEVELS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+class Predicts(Protocol):
+    def predict(self, X: Rows, /) -> ArrayLike: ...
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class RobustnessCurve:
 
     levels: Array
     errors: Array
-    noise: Any
+    noise: str | Noise
     measure: str
 
     @property
@@ -48,16 +58,17 @@ class RobustnessCurve:
 
 
 def robustness_curve(
-    model: Any,
-    X: Any,
-    y: Any,
-    noise: Any = "deletion",
-    levels: Any = None,
+    model: Predicts,
+    X: Rows,
+    y: ArrayLike,
+    noise: str | Noise = "deletion",
+    levels: ArrayLike | None = None,
     *,
     n_repeats: int = 5,
     metric: Callable[..., float] | None = None,
-    sample_weight: Any = None,
-    random_state: Any = 0,
+    sample_weight: ArrayLike | None = None,
+    random_state: Seed = 0,
+    groups: Groups | None = None,
 ) -> RobustnessCurve:
     """Measure a fitted model's error on rows that have lost more and more of their features.
 
@@ -65,11 +76,11 @@ def robustness_curve(
     ----------
     model : fitted classifier, regressor or pipeline
         Anything with ``predict``. It is not refitted.
-    X : array-like, sparse matrix, dataframe or list of texts
-        Rows that the model was not trained on. X is not changed. Texts lose words. In a dataframe
-        a lost category or date becomes null, and so does a lost text, unless it is deleted, which
-        empties it.
-    y : array-like of shape (n_rows,) or (n_rows, n_targets)
+    X : array-like, sparse matrix, dataframe, dict of columns, texts or array of images
+        Rows that the model was not trained on. X is not changed. Texts lose words, in a table too,
+        and a lost category or date becomes empty.
+    y : array-like of shape (n_rows,) or (n_rows, n_targets), or str
+        The truth, or the name of its column in X.
     noise : str or Noise, default="deletion"
         "deletion" zeroes values without notice, and "missing" marks them NaN, which the model must
         accept. Any other noise of :func:`corrupt` also serves for numbers.
@@ -84,6 +95,8 @@ def robustness_curve(
     random_state : int, RandomState, Generator or None, default=0
         The same integer gives every model the same masks. Within a repeat, what is lost at one
         level is lost at all higher ones.
+    groups : dict of lists, or list of lists, optional
+        Columns, by name or position, that a row loses together, as for :func:`corrupt`.
 
     Returns
     -------
@@ -105,8 +118,10 @@ def robustness_curve(
         raise ValueError(f"metric must be None or a function of (y, predictions), got {metric!r}.")
     levels = _checked_levels(noise, DEFAULT_LEVELS if levels is None else levels)
     seeds = as_generator(random_state).integers(2**63, size=check_count("n_repeats", n_repeats))
-    y = np.asarray(y)
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    if isinstance(y, str) and is_table(X):
+        y = _column(model, X, y)
+    rows = corruptible(X, noise, groups, _roles(model, X))
+    y, n_rows = np.asarray(y), rows.n_rows
     if y.shape[:1] != (n_rows,):
         raise ValueError(
             f"y must have one entry for each of X's {n_rows} rows, got shape {y.shape}."
@@ -114,7 +129,7 @@ def robustness_curve(
     weight = check_weights(sample_weight, n_rows)
     require_some_weight(weight.sum())
 
-    clean = np.asarray(model.predict(X))
+    clean = np.asarray(model.predict(rows.X))
     if metric is None:
         measure, metric = _usual_metric(model, y, clean)
         metric = partial(metric, weight=weight)
@@ -125,14 +140,34 @@ def robustness_curve(
     with progress_bar("Corrupting", errors[levels > 0].size) as advance:
         for row in np.flatnonzero(levels):
             for repeat, seed in enumerate(seeds):
-                batches = damaged(X, noise, float(levels[row]), np.random.default_rng(seed))
+                batches = rows.batches(float(levels[row]), np.random.default_rng(seed))
                 predictions = np.concatenate([model.predict(batch) for batch in batches])
                 errors[row, repeat] = metric(y, predictions)
                 advance(1)
     return RobustnessCurve(levels, errors, noise, measure)
 
 
-def _checked_levels(noise: Any, levels: Any) -> Array:
+def _roles(model: Predicts, X: Rows) -> dict[str, str] | None:
+    """How the model reads a table's columns, if it is one of ours."""
+    if hasattr(model, "vocabulary_") and is_table(X):
+        return dict.fromkeys(as_table(X).columns, "text")
+    return getattr(model, "roles_", None)
+
+
+def _column(model: Predicts, X: Rows, name: str) -> Array:
+    """The target's column, as the model's own labels where it has them."""
+    classes = getattr(model, "classes_", None)
+    own = {} if classes is None else {cell_text(label): label for label in classes}
+    table = as_table(X)
+    target = read_target(table, name, "number" if classes is None else "class", list(own))
+    if len(target.rows) < len(table):
+        raise ValueError(f"Column {name!r} has empty cells; every row needs a label or a target.")
+    if classes is None:
+        return target.values
+    return np.array([own.get(cell_text(label), label) for label in target.values], dtype=object)
+
+
+def _checked_levels(noise: str | Noise, levels: ArrayLike) -> Array:
     given = np.atleast_1d(levels)
     if given.ndim != 1 or not given.size:
         raise ValueError(f"levels must be a list of at least one number, got {levels!r}.")
@@ -148,7 +183,9 @@ def _checked_levels(noise: Any, levels: Any) -> Array:
         raise ValueError(f"In levels: {error}") from None
 
 
-def _usual_metric(model: Any, y: Array, predictions: Array) -> tuple[str, Callable[..., float]]:
+def _usual_metric(
+    model: Predicts, y: Array, predictions: Array
+) -> tuple[str, Callable[..., float]]:
     if y.size != predictions.size:
         raise ValueError(f"y has shape {y.shape}, but the model predicts {predictions.shape}.")
     if y.dtype.kind == "f" and np.isnan(y).any():

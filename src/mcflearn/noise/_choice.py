@@ -1,7 +1,7 @@
 """Checks what the user gave as ``noise`` and ``noise_level``."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from mcflearn.noise import NOISES
 from mcflearn.noise._base import Level, Noise
 
 Group = tuple[Noise, Level, Any]
+# What a user gives as ``noise``: one for all the columns, or a list of (noise, level, columns).
+NoiseSpec: TypeAlias = str | Noise | Sequence[tuple[str | Noise, Level, Any]]
 
 
 def parse_groups(

@@ -10,6 +10,7 @@ import regex
 
 from mcflearn._io.files.table import name_key
 from mcflearn._types import Array, Matrix
+from mcflearn.noise._corrupt import MatrixNoise
 
 # In scripts without spaces, a character with its marks stands for a word, as it does for a token.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Ideographic}\p{Line_Break=SA}"
@@ -45,11 +46,8 @@ class Damage:
 
     def values(self, X: Matrix) -> Matrix:
         """A matrix loses values one by one. A sparse one holds counts, whose loss leaves 0."""
-        rng = self._generator("")
-        if isinstance(X, np.ndarray):
-            return np.where(rng.random(X.shape) < self.share, 0 if self.as_zero else np.nan, X)
-        kept = np.where(rng.random(X.nnz) < self.share, 0, X.data)
-        return type(X)((kept, X.indices, X.indptr), shape=X.shape)
+        noise = "missing" if isinstance(X, np.ndarray) and not self.as_zero else "deletion"
+        return MatrixNoise(X, noise, self.share).draw(self._generator(""))
 
     def _generator(self, name: str) -> np.random.Generator:
         key = zlib.crc32(name_key(name).encode(errors="surrogatepass"))
