@@ -65,7 +65,8 @@ def test_other_noises_change_a_table_s_numbers():
 
 def test_a_group_of_any_kinds_of_column_goes_together():
     result = corrupt(COLUMNS, "missing", 0.5, 0, groups={"sale": ["review", "town", "size"]})
-    assert 0.4 < (lost := empty(result, "town")).mean() < 0.6
+    lost = empty(result, "town")
+    assert 0.4 < lost.mean() < 0.6
     assert_array_equal(empty(result, "size"), lost)
     assert_array_equal(empty(result, "review"), lost)
     assert 0.4 < (empty(result, "price") == lost).mean() < 0.6
@@ -140,6 +141,7 @@ def test_a_curve_takes_texts_in_every_form(form):
     assert curve.mean[1] > 0.25
 
 
+@pytest.mark.filterwarnings("ignore:.*gives the target away")
 def test_a_curve_takes_a_target_s_name_and_groups():
     x = np.random.default_rng(0).normal(size=300)
     frame = {"a": x, "b": x + 0.01 * x[::-1], "y": (x > 0).astype(int)}

@@ -65,8 +65,8 @@ def corrupt(
     [[0.0, 4.0, 0.0, 8.0]]
     >>> corrupt([[1, 2, 3, 4]], "missing", 0.5, random_state=0, groups=[[0, 1], [2, 3]]).tolist()
     [[nan, nan, 3.0, 4.0]]
-    >>> corrupt(["a text that loses half of its words"], "deletion", 0.5, random_state=0)
-    ['that of its words']
+    >>> corrupt(["a text that loses some of its words"], "deletion", 0.5, random_state=0)
+    ['text that']
     """
     rows = corruptible(X, noise, groups, roles)
     return rows.draw(noise_level, as_generator(random_state))

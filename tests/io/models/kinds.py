@@ -1,12 +1,14 @@
 """A tiny fitted model of each kind, with rows to try it on.
 
-    python -m tests.io.models.kinds
+    python -m tests.io.models.kinds [KIND ...]
 
-writes the fixtures of the current format. Those of a released format are never rewritten. The
-texts are model-written; the numbers are scikit-learn's iris, diabetes and digits.
+writes the current format's fixtures: those named, or all that are absent. Those of a released
+format are never rewritten. The texts are model-written; the numbers are scikit-learn's iris,
+diabetes and digits.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -112,15 +114,14 @@ def outputs(model, rows):
     return {k: (v.toarray() if sparse.issparse(v) else v).tolist() for k, v in results.items()}
 
 
-def main():
-    folder = FIXTURES / f"format{FORMAT}"
+def write_fixtures(folder, names=()):
     folder.mkdir(parents=True, exist_ok=True)
-    for name, make in KINDS.items():
-        model, rows = make()
+    for name in names or [name for name in KINDS if not (folder / f"{name}.mcf").exists()]:
+        model, rows = KINDS[name]()
         mcflearn.save(model, folder / f"{name}.mcf")
         expected = {"rows": rows, "outputs": outputs(model, rows)}
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
 
 
 if __name__ == "__main__":
-    main()
+    write_fixtures(FIXTURES / f"format{FORMAT}", sys.argv[1:])

@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 
 import mcflearn
+from mcflearn._io.models.archive import FORMAT
 from tests.io.models.kinds import FIXTURES, KINDS, outputs
 
 PATHS = sorted(FIXTURES.glob("*/*.mcf"))
 
 
-def test_every_kind_has_a_fixture():
-    assert {path.stem for path in PATHS} == set(KINDS)
+@pytest.mark.parametrize("version", sorted({path.parent.name for path in PATHS}))
+def test_every_kind_has_a_fixture_in_the_current_format(version):
+    kinds = {path.stem for path in PATHS if path.parent.name == version}
+    assert kinds == set(KINDS) if version == f"format{FORMAT}" else kinds <= set(KINDS)
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}-{path.stem}")
