@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_diabetes
 from sklearn.exceptions import NotFittedError
 
 import mcflearn
@@ -54,16 +55,16 @@ def test_an_effect_is_weight_times_standard_deviation():
     X = np.random.default_rng(0).normal(size=(4000, 3)) * [1, 10, 0.1]
     model = mcflearn.MCFRegressor(noise_level=0).fit(X, X @ [9, 0.1, -40])
     found = strongest(predictor_of(model), 3)
-    assert [name for name, _ in found["higher"] + found["lower"]] == [f"feature {i}" for i in range(3)]
+    assert [name for name, _ in found["higher"] + found["lower"]] == [
+        f"feature {i}" for i in range(3)
+    ]
     assert_allclose([a for _, a in found["higher"] + found["lower"]], [1, 1 / 9, 4 / 9], rtol=0.05)
 
 
 def test_an_old_model_s_effects_are_true_too():
-    from sklearn.datasets import load_diabetes
-
     model, _ = old("regressor_cv")
     effects = np.abs(model.coef_) * load_diabetes().data[:60].std(axis=0)
-    found = dict(sum(strongest(predictor_of(model), 10).values(), []))
+    found = {n: a for side in strongest(predictor_of(model), 10).values() for n, a in side}
     assert_allclose([found[f"feature {i}"] for i in range(10)], effects / effects.max(), rtol=1e-6)
 
 

@@ -8,10 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._io.files import as_table
+from mcflearn._io.files.frames import is_table
 from mcflearn._types import Array, Matrix, Rows, Seed
 from mcflearn._utils.schema import integer
 from mcflearn._utils.validation import check_matrix, is_dask
-from mcflearn.inspection._frames import Emptied, NewColumn, column_names, is_table, with_columns
+from mcflearn.inspection._frames import (
+    Emptied,
+    NewColumn,
+    column_names,
+    holds_booleans,
+    with_columns,
+)
 from mcflearn.noise._base import DroppingNoise, Level
 from mcflearn.noise._choice import NoiseSpec, as_noise, checked_level
 from mcflearn.noise._corrupt import UNGROUPED, MatrixNoise, as_generator
@@ -21,6 +28,7 @@ from mcflearn.text._tokens.inputs import check_texts
 
 Groups: TypeAlias = Mapping[str, Iterable[Hashable]] | Iterable[Iterable[Hashable]]
 _LOSSES = ("missing", "deletion")
+_TRUTH = {"True": 1.0, "False": 0.0, "": np.nan}
 
 
 def corrupt(
@@ -144,12 +152,14 @@ class _Table(Corruptible):
         self._table = table = as_table(X)
         self.n_rows, self._spellings = len(table), list(table.columns)
         self._groups = _group_numbers(groups, self._names)
-        self._numbers = {
-            at: cells
-            for at, (name, cells) in enumerate(table.columns.items())
-            if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub"
-            if table.roles.get(name) != "category"
-        }
+        self._numbers: dict[int, Array] = {}
+        for at, (name, cells) in enumerate(table.columns.items()):
+            if table.roles.get(name) == "category":
+                continue
+            if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub":
+                self._numbers[at] = cells
+            elif isinstance(cells, list) and set(cells) <= _TRUTH.keys() and holds_booleans(X, at):
+                self._numbers[at] = np.array([_TRUTH[cell] for cell in cells])
         given = {found: role for name, role in roles.items() if (found := table.find(name))}
         rest = table.without([*given, *(self._spellings[at] for at in self._numbers)])
         self._roles = given | (find_roles(rest).columns if rest.columns else {})
@@ -185,7 +195,7 @@ class _Table(Corruptible):
         name = self._spellings[at]
         lost, cells = damage.cells(name, self.n_rows), self._table.columns[name]
         if at in self._numbers:
-            values = np.asarray(cells, np.float64)
+            values = self._numbers[at].astype(np.float64)
             return np.where(lost & ~np.isnan(values), 0 if damage.as_zero else np.nan, values)
         role, blank = self._roles[name], "" if damage.as_zero else None
         if role == "text" and damage.share:

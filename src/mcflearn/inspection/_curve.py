@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcflearn._io.files import as_table
+from mcflearn._io.files.frames import is_table
 from mcflearn._io.files.table import cell_text
 from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_count
 from mcflearn._utils.progress import progress_bar
 from mcflearn._utils.validation import check_weights, require_some_weight
 from mcflearn.inspection._corrupt import Groups, corruptible
-from mcflearn.inspection._frames import is_table
 from mcflearn.noise._base import Noise
 from mcflearn.noise._choice import as_noise, checked_level
 from mcflearn.noise._corrupt import as_generator

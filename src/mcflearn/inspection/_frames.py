@@ -18,15 +18,24 @@ class Emptied(NamedTuple):
 NewColumn: TypeAlias = Array | list[str | None] | Emptied
 
 
-def is_table(X: Rows) -> bool:
-    is_records = isinstance(X, Sequence) and len(X) > 0 and isinstance(X[0], Mapping)
-    return is_records or isinstance(X, Mapping) or hasattr(X, "columns")
-
-
 def column_names(X: Rows) -> list[Hashable]:
     if isinstance(X, Sequence):
         return list(dict.fromkeys(name for row in X for name in row))
     return list(X if isinstance(X, Mapping) else getattr(X, "column_names", X.columns))
+
+
+def holds_booleans(X: Rows, at: int) -> bool:
+    """Whether the column at this position has True or False as values, and not as words."""
+    name = column_names(X)[at]
+    if isinstance(X, Sequence | Mapping):
+        cells = [row.get(name) for row in X] if isinstance(X, Sequence) else np.ravel(X[name])
+    else:
+        cells = (
+            X.iloc[:, at]
+            if hasattr(X, "iloc")
+            else nw.from_native(X, eager_only=True)[:, at].to_list()
+        )
+    return any(isinstance(cell, bool | np.bool_) for cell in cells)
 
 
 def with_columns(X: Rows, changes: Mapping[int, NewColumn]) -> Rows:

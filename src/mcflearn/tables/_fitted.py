@@ -1,11 +1,11 @@
 """What a fitted table estimator offers."""
 
 import warnings
-from collections.abc import Mapping
 
 import numpy as np
 
 from mcflearn._io.files import Table, as_table
+from mcflearn._io.files.frames import is_table
 from mcflearn._types import Array, Rows
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._fitted import PredictorEstimator
@@ -84,6 +84,6 @@ class PredictsTables(PredictorEstimator):
 
     def _table(self, X: Rows) -> Table:
         text = self._predictor().features.only_text
-        if text is not None and not isinstance(X, Mapping | Table) and not hasattr(X, "columns"):
+        if text is not None and not is_table(X):
             X = {text: check_texts(X, "X")}
         return as_table(X)
