@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._io.files import as_table
-from mcflearn._io.files.frames import is_table
 from mcflearn._types import Array, Matrix, Rows, Seed
 from mcflearn._utils.schema import integer
 from mcflearn._utils.validation import check_matrix, is_dask
@@ -24,6 +23,7 @@ from mcflearn.noise._choice import NoiseSpec, as_noise, checked_level
 from mcflearn.noise._corrupt import UNGROUPED, MatrixNoise, as_generator
 from mcflearn.noise._damage import Damage
 from mcflearn.tables._columns.roles import find_roles
+from mcflearn.tables._fitted import has_columns
 from mcflearn.text._tokens.inputs import check_texts
 
 Groups: TypeAlias = Mapping[str, Iterable[Hashable]] | Iterable[Iterable[Hashable]]
@@ -103,7 +103,7 @@ def corruptible(
         X = X.compute()
     if isinstance(X, Iterator):
         X = list(X)
-    if is_table(X):
+    if has_columns(X):
         return _Table(X, noise, groups, roles or {})
     if not _holds_texts(X):
         return _Matrix(X, noise, groups)

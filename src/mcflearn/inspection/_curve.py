@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcflearn._io.files import as_table
-from mcflearn._io.files.frames import is_table
 from mcflearn._io.files.table import cell_text
 from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_count
@@ -20,6 +19,7 @@ from mcflearn.noise._base import Noise
 from mcflearn.noise._choice import as_noise, checked_level
 from mcflearn.noise._corrupt import as_generator
 from mcflearn.tables._columns.target import read_target
+from mcflearn.tables._fitted import has_columns
 
 DEFAULT_LEVELS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -118,7 +118,7 @@ def robustness_curve(
         raise ValueError(f"metric must be None or a function of (y, predictions), got {metric!r}.")
     levels = _checked_levels(noise, DEFAULT_LEVELS if levels is None else levels)
     seeds = as_generator(random_state).integers(2**63, size=check_count("n_repeats", n_repeats))
-    if isinstance(y, str) and is_table(X):
+    if isinstance(y, str) and has_columns(X):
         y = _column(model, X, y)
     rows = corruptible(X, noise, groups, _roles(model, X))
     y, n_rows = np.asarray(y), rows.n_rows
@@ -149,7 +149,7 @@ def robustness_curve(
 
 def _roles(model: Predicts, X: Rows) -> dict[str, str] | None:
     """How the model reads a table's columns, if it is one of ours."""
-    if hasattr(model, "vocabulary_") and is_table(X):
+    if hasattr(model, "vocabulary_") and has_columns(X):
         return dict.fromkeys(as_table(X).columns, "text")
     return getattr(model, "roles_", None)
 

@@ -1,15 +1,21 @@
 """What a fitted table estimator offers."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from mcflearn._io.files import Table, as_table
-from mcflearn._io.files.frames import is_table
 from mcflearn._types import Array, Rows
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._fitted import PredictorEstimator
 from mcflearn.text._tokens.inputs import check_texts
+
+
+def has_columns(X: Rows) -> bool:
+    """Whether X has named columns, in a form that `as_table` takes."""
+    is_records = isinstance(X, Sequence) and len(X) > 0 and isinstance(X[0], Mapping)
+    return is_records or isinstance(X, Mapping) or hasattr(X, "columns")
 
 
 class PredictsTables(PredictorEstimator):
@@ -84,6 +90,6 @@ class PredictsTables(PredictorEstimator):
 
     def _table(self, X: Rows) -> Table:
         text = self._predictor().features.only_text
-        if text is not None and not is_table(X):
+        if text is not None and not has_columns(X):
             X = {text: check_texts(X, "X")}
         return as_table(X)
