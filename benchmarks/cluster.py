@@ -7,6 +7,7 @@ on loopback with Dask's default settings. ``--scale`` shrinks the timed parts fo
 import argparse
 import io
 import logging
+import os
 import re
 import tempfile
 import time
@@ -17,6 +18,7 @@ from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import dask
 import dask.array as da
@@ -40,6 +42,7 @@ BLANKOUT = {"noise": "blankout", "noise_level": 0.5, "calibrate": False}
 @contextmanager
 def cluster(memory_limit: int | str = "auto") -> Iterator[Client]:
     with (
+        patch.dict(os.environ),  # which the cluster changes, and does not restore
         LocalCluster(
             n_workers=N_WORKERS,
             threads_per_worker=1,

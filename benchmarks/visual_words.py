@@ -11,7 +11,7 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from experiments import cifar_data
+from benchmarks import cifar_data
 from mcflearn.image import VisualWords
 
 PATCHES_PER_IMAGE, PATCH_VALUES, N_WORDS = 26 * 26, 7 * 7 * 3, 2048

@@ -1,6 +1,7 @@
 """CIFAR-10 as counts of visual words: three noises by three losses, and some other designs."""
 
-from experiments import cifar_data, harness, level_curves
+from benchmarks import cifar_data
+from experiments import harness, level_curves
 from experiments.harness import chosen, distinct, markdown, where
 from experiments.tuning import LOSSES, Split, classifier, folds_of, sweep
 

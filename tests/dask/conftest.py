@@ -1,4 +1,6 @@
 import logging
+import os
+from unittest.mock import patch
 
 import pytest
 from distributed import Client, LocalCluster
@@ -8,6 +10,7 @@ from distributed import Client, LocalCluster
 def cluster_client():
     """One cluster of worker processes on loopback for all the tests. It is nobody's default."""
     with (
+        patch.dict(os.environ),  # which the cluster changes, and does not restore
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

@@ -10,40 +10,40 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mcflearn import MCFClassifier
 from mcflearn._core.linalg.tables import read_only
-from mcflearn._dask import shelf
+from mcflearn._dask import spilling
 from mcflearn._dask.chunks import plan_spans
-from mcflearn._dask.parcels import Parcel
-from mcflearn._dask.runner import Layout
+from mcflearn._dask.pickled import Pickled
+from mcflearn._dask.runner import Capacity
 from tests.cases import words
 
 
-def test_dask_counts_a_parcels_own_arrays_and_not_those_it_borrows():
+def test_dask_counts_own_arrays_and_not_those_shared_with_a_parent():
     rows = np.arange(100_000.0)
-    lender = Parcel({"rows": rows})
-    parcel = Parcel([read_only(lender.open()["rows"][10:]), np.ones(1000)], [lender])
-    assert sizeof(lender) == pytest.approx(800_000, abs=1000)
-    assert sizeof(parcel) == pytest.approx(8000, abs=1000)
-    assert len(pickle.dumps(parcel)) < 10_000
+    parent = Pickled({"rows": rows})
+    pickled = Pickled([read_only(parent.load()["rows"][10:]), np.ones(1000)], [parent])
+    assert sizeof(parent) == pytest.approx(800_000, abs=1000)
+    assert sizeof(pickled) == pytest.approx(8000, abs=1000)
+    assert len(pickle.dumps(pickled)) < 10_000
 
     # Dask spills and sends values in this form.
-    lender, parcel = (deserialize_bytes(serialize_bytes(p)) for p in (lender, parcel))
-    borrowed, own = parcel.open([lender])
-    assert_array_equal(borrowed, rows[10:])
-    assert np.shares_memory(borrowed, lender.open()["rows"])
-    assert (borrowed.flags.writeable, own.flags.writeable, own.flags.aligned) == (False, True, True)
+    parent, pickled = (deserialize_bytes(serialize_bytes(p)) for p in (parent, pickled))
+    shared, own = pickled.load([parent])
+    assert_array_equal(shared, rows[10:])
+    assert np.shares_memory(shared, parent.load()["rows"])
+    assert (shared.flags.writeable, own.flags.writeable, own.flags.aligned) == (False, True, True)
 
 
 def test_a_snapshot_does_not_follow_its_array():
     weights = np.zeros(3)
-    parcel = Parcel.snapshot((weights,))
+    pickled = Pickled.snapshot((weights,))
     weights += 1
-    assert not parcel.open()[0].any()
+    assert not pickled.load()[0].any()
 
 
 @pytest.mark.parametrize("sizes", [[1 << 20] * 300, [300 << 20], [10, 200 << 20, 10, 90 << 20]])
 def test_spans_cover_the_rows_in_equal_runs_of_bounded_size(sizes):
     edges = np.arange(len(sizes) + 1) * 10_000
-    spans = plan_spans(edges, np.array(sizes), Layout(["a", "a", "b"], 16 << 20))
+    spans = plan_spans(edges, np.array(sizes), Capacity(["a", "a", "b"], 16 << 20))
     cuts = [0, *(span.stop for span in spans)]
     assert [span.start for span in spans] == cuts[:-1]
     assert cuts[-1] == edges[-1]
@@ -56,14 +56,14 @@ def test_without_a_cluster_what_does_not_fit_goes_to_disk_and_is_removed(
     approximation, tmp_path, monkeypatch
 ):
     X, y = words()
-    on_disk, put = [], shelf.Shelf.put
+    on_disk, put = [], spilling.SpillStore.put
 
-    def watched(self, parcel):
+    def watched(self, pickled):
         on_disk.append(len(list(tmp_path.iterdir())))
-        return put(self, parcel)
+        return put(self, pickled)
 
-    monkeypatch.setattr(shelf.Shelf, "put", watched)
-    monkeypatch.setattr(shelf, "SMALLEST_FILE", 0)
+    monkeypatch.setattr(spilling.SpillStore, "put", watched)
+    monkeypatch.setattr(spilling, "SMALLEST_FILE", 0)
     model = MCFClassifier(approximation=approximation, tol=1e-12, n_jobs=2)
     with dask.config.set({"mcflearn.memory-limit": "20MB", "temporary-directory": str(tmp_path)}):
         coef = model.fit(da.from_array(X, (500, -1), asarray=False), y).coef_

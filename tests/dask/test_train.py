@@ -2,18 +2,22 @@
 
 import csv
 import json
+import logging
 import socket
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from numpy.testing import assert_allclose
+from distributed import KilledWorker, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
 
 import mcflearn
-from mcflearn._dask import cluster, sampling, tables
+from mcflearn._dask import batches, cluster
 from mcflearn._io.files import open_source
 from mcflearn.cli import main
+from mcflearn.tables import _learning
+from mcflearn.tables._files import scan, source
 
 LIMIT = ("--memory-limit", "1GB")
 QUICK = ("--time-budget", "0")
@@ -56,9 +60,9 @@ def train(tmp_path, capsys):
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_SAMPLE_BYTES", 60_000)
-    monkeypatch.setattr(sampling, "BATCH_ROWS", 100)
-    monkeypatch.setattr(tables, "BATCH_BYTES", 100_000)
+    monkeypatch.setattr(scan, "MAX_SAMPLE_BYTES", 60_000)
+    monkeypatch.setattr(scan, "BATCH_ROWS", 100)
+    monkeypatch.setattr(source, "BATCH_BYTES", 100_000)
 
 
 @pytest.mark.usefixtures("small_sample")
@@ -67,7 +71,7 @@ def test_a_mixed_table_sorted_by_label(where, train, tmp_path, request, monkeypa
     options = LIMIT
     if where == "cluster":
         options = "--scheduler", request.getfixturevalue("cluster_client").scheduler.address
-        monkeypatch.setattr(tables, "BLOCKS_PER_PIECE", 1)
+        monkeypatch.setattr(batches, "BLOCKS_PER_PIECE", 1)
         monkeypatch.setattr("mcflearn._dask.runner.MAX_BLOCK_BYTES", 500_000)
     frame = mixed(1500).sort_values("label").drop(columns="score")
     frame.iloc[[3, 700], -1] = None
@@ -82,13 +86,35 @@ def test_a_mixed_table_sorted_by_label(where, train, tmp_path, request, monkeypa
     assert report["held_out"]["error"] < 0.15
 
 
-def test_numbers_give_the_model_that_memory_gives(train, tmp_path):
-    frame = mixed(1200)[["size", "town", "score"]]
-    arguments = write_parts(frame, tmp_path), "--target", "score"
+@pytest.mark.parametrize("columns", [["size", "town", "score"], ["text", "label"]])
+def test_files_that_fit_give_the_model_that_memory_gives(train, tmp_path, columns):
+    frame = mixed(1200)[columns]
+    arguments = write_parts(frame, tmp_path), "--target", columns[-1]
     (expected, in_memory, _), (model, report, _) = train(*arguments), train(*arguments, *LIMIT)
-    assert report["chosen"] == pytest.approx(in_memory["chosen"])
-    assert report["held_out"]["error"] == pytest.approx(in_memory["held_out"]["error"])
-    assert_allclose(model.predict(frame), expected.predict(frame), atol=1e-6)
+    assert report == in_memory
+    assert_array_equal(model.predict(frame), expected.predict(frame))
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.filterwarnings("default:.*far from")
+def test_larger_files_are_read_as_in_memory(train, tmp_path):
+    """With a totals row, outliers, decimal commas, a rare town and repeated rows."""
+    rng = np.random.default_rng(0)
+    amount, town = rng.normal(50, 10, 2000).round(1), rng.choice(["Oslo", "Rome"], 2000)
+    town[[11, 1500, 1700]] = "Bern"
+    label = (2 * amount + 30 * (town == "Bern") + rng.normal(size=2000)).round(2)
+    frame = pd.DataFrame({"amount": amount, "town": town, "label": label})
+    rows = pd.concat([frame, frame[:500]], ignore_index=True)
+    rows.loc[[5, 900], "amount"] = 999_999
+    rows.loc[len(rows)] = [np.nan, "Total", rows.label.sum().round(2)]
+    rows.to_csv(path := tmp_path / "rows.csv", sep=";", decimal=",", index=False)
+    (expected, in_memory, _), (model, report, err) = train(path), train(path, *LIMIT)
+    assert "sample: " in err
+    assert "a row of totals is left out" in err
+    assert (report["rows"], report["roles"]) == (2500, in_memory["roles"])
+    assert report["held_out"]["error"] == pytest.approx(in_memory["held_out"]["error"], rel=0.05)
+    assert_allclose(model.predict(frame), expected.predict(frame), atol=2)
+    assert_allclose(model.predict(frame[11:12]), label[11], atol=5)
 
 
 @pytest.mark.usefixtures("small_sample")
@@ -118,19 +144,20 @@ def test_every_svmlight_feature_is_kept(train, tmp_path):
 @pytest.mark.usefixtures("small_sample")
 def test_the_sample_is_bounded_and_evenly_spread(tmp_path):
     pattern = write_parts(pd.DataFrame({"row": np.arange(20_000)}), tmp_path, n_parts=2)
-    sample = sampling.joined_sample(sampling.scan(open_source(pattern), "label"))
-    assert 55_000 < sampling.row_bytes(sample).sum() <= 60_000
+    sample = scan.scan(open_source(pattern), "label").sample
+    assert 55_000 < scan.row_bytes(sample).sum() <= 60_000
     tenths = np.bincount(np.array(sample.strings("row"), int) // 2000)
     assert tenths.min() > 0.7 * tenths.mean()
 
 
+@pytest.mark.usefixtures("small_sample")
 def test_a_memory_limit_opens_no_port(train, tmp_path, monkeypatch):
     def ports():
         return {c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"}
 
-    before, during, tune = ports(), [], tables.tune
-    monkeypatch.setattr(tables, "tune", lambda *args: during.append(ports()) or tune(*args))
-    train(write_parts(mixed(60)[["size", "label"]], tmp_path), *LIMIT, *QUICK)
+    before, during, tune = ports(), [], _learning.tune
+    monkeypatch.setattr(_learning, "tune", lambda *args: during.append(ports()) or tune(*args))
+    train(write_parts(mixed(1200)[["size", "label"]], tmp_path), *LIMIT, *QUICK)
     assert during == [before]
 
 
@@ -163,3 +190,31 @@ def test_an_unreachable_scheduler_is_one_line(train, tmp_path, monkeypatch):
         _, status, err = train(tmp_path / "rows.csv", "--scheduler", address)
     assert (status, err.count("\n")) == (1, 1)
     assert f"No Dask scheduler answers at '{address}'" in err
+
+
+@pytest.mark.parametrize("loss", ["scheduler", "workers"])
+def test_a_cluster_that_fails_midway_is_one_line(loss, train, tmp_path, monkeypatch):
+    local = LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+    worker, run_each = next(iter(local.scheduler.workers.values())), scan.run_each
+
+    def failing(jobs):
+        if loss == "workers":
+            raise KilledWorker("task", worker, 3)
+        local.close()
+        return run_each(jobs)
+
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(scan, "run_each", failing)
+    with local:
+        pattern = write_parts(mixed(60), tmp_path)
+        _, status, err = train(pattern, "--scheduler", local.scheduler_address)
+    assert (status, err.count("\n")) == (1, 1)
+    assert ("Lost the Dask scheduler" if loss == "scheduler" else "Workers died 4 times") in err

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import ExifTags, Image
 
-from experiments import cifar_data
+from benchmarks import cifar_data
 from mcflearn.image._patches.images import Images
 
 

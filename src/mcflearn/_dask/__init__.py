@@ -1,4 +1,4 @@
-"""Dask as another way to hold and add up blocks of rows. No mathematics lives here.
+"""Where rows are stored and summed on Dask. No learning logic lives here.
 
-The estimators load `data` and `predicting` when they are given a Dask collection.
+Dask is an extra, so these modules, but for `cluster`, are imported only where they are needed.
 """

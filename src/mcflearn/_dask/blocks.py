@@ -17,7 +17,7 @@ import numpy as np
 from dask.task_spec import List
 
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._dask.parcels import Parcel
+from mcflearn._dask.pickled import Pickled
 from mcflearn._dask.runner import Graph, Runner
 
 # How many partial sums one task adds up, and so holds at once.
@@ -32,19 +32,19 @@ class DaskBlocks:
 
     runner: Runner
     homes: Sequence[str | None]
-    stored: Sequence[tuple[Any, ...]]  # for each block, its lenders' parcels and then its own
+    stored: Sequence[tuple[Any, ...]]  # for each block, its parents' pickles and then its own
     workers: Workers
-    pending: tuple[Parcel, ...] = ()  # of (function, arguments)
+    pending: tuple[Pickled, ...] = ()  # of (function, arguments)
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "DaskBlocks":
-        return replace(self, pending=(*self.pending, Parcel.snapshot((function, arguments))))
+        return replace(self, pending=(*self.pending, Pickled.snapshot((function, arguments))))
 
     def sum(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
         graph = self.runner.graph()
         steps = self._send(graph, self.map(function, *arguments).pending)
         parts = [
-            graph.add("sum", home, _summand, steps, List(*parcels))
-            for home, parcels in zip(self.homes, self.stored, strict=True)
+            graph.add("sum", home, _partial_sum, steps, List(*pickles))
+            for home, pickles in zip(self.homes, self.stored, strict=True)
         ]
         return run_sum(self.runner, graph, parts, self.homes)[1]
 
@@ -54,22 +54,22 @@ class DaskBlocks:
         """Also stores these blocks, since a solver asks again and the new blocks refer to them."""
         graph = self.runner.graph()
         pending = self._send(graph, self.pending)
-        step = self._send(graph, [Parcel.snapshot((function, arguments))])
+        step = self._send(graph, [Pickled.snapshot((function, arguments))])
         settled, made, parts = [], [], []
-        for home, parcels in zip(self.homes, self.stored, strict=True):
+        for home, pickles in zip(self.homes, self.stored, strict=True):
             if self.pending:
-                parcels = (graph.add("prepare", home, _settle, pending, List(*parcels)),)
-                settled.append(parcels[0])
-            both = graph.add("evaluate", home, _block_and_summand, step, List(*parcels))
+                pickles = (graph.add("prepare", home, _settle, pending, List(*pickles)),)
+                settled.append(pickles[0])
+            both = graph.add("evaluate", home, _block_and_partial_sum, step, List(*pickles))
             made.append(graph.add("block", home, operator.itemgetter(0), both))
             parts.append(graph.add("part", home, operator.itemgetter(1), both))
         kept, total = run_sum(self.runner, graph, parts, self.homes, keep=made + settled)
         if self.pending:
-            self.stored, self.pending = [(parcel,) for parcel in kept[len(made) :]], ()
-        stored = [(*lenders, own) for lenders, own in zip(self.stored, kept, strict=False)]
+            self.stored, self.pending = [(pickled,) for pickled in kept[len(made) :]], ()
+        stored = [(*parents, own) for parents, own in zip(self.stored, kept, strict=False)]
         return replace(self, stored=stored), total
 
-    def _send(self, graph: Graph, steps: Sequence[Parcel]) -> Any:
+    def _send(self, graph: Graph, steps: Sequence[Pickled]) -> Any:
         size = sum(step.nbytes for step in steps)
         if size <= INLINE_BYTES or len(self.homes) <= FAN_IN:
             self.runner.traffic["bytes_sent"] += size * len(self.homes)
@@ -78,14 +78,14 @@ class DaskBlocks:
         return graph.share(tuple(steps), self.homes[0])
 
 
-class Summand:
+class PartialSum:
     """A partial sum, which knows how many bytes have passed between processes to make it."""
 
     def __init__(self, values: tuple[Any, ...] | None, moved: int = 0) -> None:
-        self.parcel, self.moved, self.origin = Parcel(values), moved, _this_process()
+        self.pickled, self.moved, self.origin = Pickled(values), moved, _this_process()
 
     def __sizeof__(self) -> int:
-        return self.parcel.nbytes
+        return self.pickled.nbytes
 
 
 def run_sum(
@@ -95,7 +95,7 @@ def run_sum(
     homes: Sequence[str | None],
     keep: Sequence[Any] = (),
 ) -> tuple[list[Any], tuple[Any, ...]]:
-    """Add up tasks' summands in order: within each worker, then across them, and last here."""
+    """Add up tasks' partial sums in order: within each worker, then across them, and last here."""
 
     def merged(level: list[Any], most: int) -> list[Any]:
         while len(level) > most:
@@ -110,48 +110,48 @@ def run_sum(
 
     runs = groupby(zip(parts, homes, strict=True), operator.itemgetter(1))
     tops = merged([merged(list(run), 1)[0] for _, run in runs], FAN_IN)
-    kept, summands = runner.run(graph, keep, [top for top, _ in tops])
-    total = _add_up(*summands)
+    kept, sums = runner.run(graph, keep, [top for top, _ in tops])
+    total = _add_up(*sums)
     runner.traffic["bytes_received"] += total.moved
-    return kept, total.parcel.open()
+    return kept, total.pickled.load()
 
 
-def _add_up(*summands: Summand) -> Summand:
+def _add_up(*sums: PartialSum) -> PartialSum:
     here = _this_process()
-    moved = sum(s.moved + s.parcel.nbytes * (s.origin != here) for s in summands)
-    parts = [part for summand in summands if (part := summand.parcel.open()) is not None]
+    moved = sum(s.moved + s.pickled.nbytes * (s.origin != here) for s in sums)
+    parts = [part for each in sums if (part := each.pickled.load()) is not None]
     total = parts[0] if parts else None
     with np.errstate(all="ignore"):
         for count, part in enumerate(parts[1:]):
             # Dask may hand the same inputs to a task again, so only our own total is changed.
             total = tuple(map(operator.iadd if count else operator.add, total or (), part))
-    return Summand(total, moved)
+    return PartialSum(total, moved)
 
 
 def _this_process() -> tuple[str, int]:
     return socket.gethostname(), os.getpid()
 
 
-def _apply(steps: Sequence[Parcel], parcels: Sequence[Parcel]) -> Any:
-    block = parcels[-1].open(parcels)
+def _apply(steps: Sequence[Pickled], pickles: Sequence[Pickled]) -> Any:
+    block = pickles[-1].load(pickles)
     # Trial steps may overflow; the solver sees the infinity and steps back.
     with np.errstate(all="ignore"):
         for step in steps:
-            function, arguments = step.open()
+            function, arguments = step.load()
             block = None if block is None else function(block, *arguments)
     return block
 
 
-def _settle(steps: Sequence[Parcel], parcels: Sequence[Parcel]) -> Parcel:
-    return Parcel(_apply(steps, parcels))
+def _settle(steps: Sequence[Pickled], pickles: Sequence[Pickled]) -> Pickled:
+    return Pickled(_apply(steps, pickles))
 
 
-def _summand(steps: Sequence[Parcel], parcels: Sequence[Parcel]) -> Summand:
-    return Summand(_apply(steps, parcels))
+def _partial_sum(steps: Sequence[Pickled], pickles: Sequence[Pickled]) -> PartialSum:
+    return PartialSum(_apply(steps, pickles))
 
 
-def _block_and_summand(
-    steps: Sequence[Parcel], parcels: Sequence[Parcel]
-) -> tuple[Parcel, Summand]:
-    block, values = _apply(steps, parcels) or (None, None)
-    return Parcel(block, parcels), Summand(values)
+def _block_and_partial_sum(
+    steps: Sequence[Pickled], pickles: Sequence[Pickled]
+) -> tuple[Pickled, PartialSum]:
+    block, values = _apply(steps, pickles) or (None, None)
+    return Pickled(block, pickles), PartialSum(values)

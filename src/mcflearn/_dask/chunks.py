@@ -16,8 +16,8 @@ import numpy as np
 from dask.task_spec import List, Task, TaskRef
 from scipy import sparse
 
-from mcflearn._dask.parcels import Parcel
-from mcflearn._dask.runner import Layout, Runner
+from mcflearn._dask.pickled import Pickled
+from mcflearn._dask.runner import Capacity, Runner
 from mcflearn._types import Array, Matrix
 from mcflearn._utils import validation as inputs
 
@@ -39,7 +39,7 @@ class Span(NamedTuple):
 class Chunks:
     """The chunks that have rows."""
 
-    parcels: list[Any]
+    pickles: list[Any]
     edges: Array  # the first row of each, and then the number of rows
     facts: list[Any]
 
@@ -53,7 +53,7 @@ class Chunks:
         cuts = [
             slice(max(span.start - e, 0), span.stop - e) for e in self.edges[first:last].tolist()
         ]
-        return Task(None, partial(_stack, cuts), List(*self.parcels[first:last]))
+        return Task(None, partial(_stack, cuts), List(*self.pickles[first:last]))
 
 
 def as_array(name: str, values: Any) -> da.Array:
@@ -99,36 +99,36 @@ def load(runner: Runner, arrays: dict[str, tuple[da.Array, Check]]) -> list[Chun
             kept.append(graph.add("check", None, partial(_checked, check), pieces))
             facts.append(graph.add("describe", None, _described, kept[-1]))
         counts.append(len(kept))
-    parcels, facts = runner.run(graph, kept, facts, [array for array, _ in arrays.values()])
+    pickles, facts = runner.run(graph, kept, facts, [array for array, _ in arrays.values()])
     loaded = []
     for name, (start, stop) in zip(arrays, pairwise(counts), strict=True):
         used = [i for i in range(start, stop) if facts[i][0]]
         edges = np.cumsum([0, *(facts[i][0] for i in used)])
-        loaded.append(Chunks([parcels[i] for i in used], edges, [facts[i][1] for i in used]))
+        loaded.append(Chunks([pickles[i] for i in used], edges, [facts[i][1] for i in used]))
         if not len(loaded[0]):
             raise ValueError(f"{name} has 0 samples; at least one row is needed.")
         inputs.check_length(name, loaded[-1], len(loaded[0]))
     return loaded
 
 
-def plan_spans(edges: Array, sizes: Array, layout: Layout) -> list[Span]:
+def plan_spans(edges: Array, sizes: Array, capacity: Capacity) -> list[Span]:
     """Cut chunks of these sizes in bytes into equal spans, and give each worker one run of them.
 
     Every block costs a weight-sized sum in every round, so blocks are as few as memory allows.
     """
     before = np.concatenate([[0], np.cumsum(sizes)])
-    total, n_threads = before[-1], len(layout.homes)
+    total, n_threads = before[-1], len(capacity.homes)
     count = min(n_threads, max(len(sizes), int(total // SMALL_BLOCK_BYTES)))
     # A thread's only block may be twice the size, as no other has to be stored beside it.
-    if total > 2 * count * layout.block_bytes:
-        count = math.ceil(total / layout.block_bytes / n_threads) * n_threads
+    if total > 2 * count * capacity.block_bytes:
+        count = math.ceil(total / capacity.block_bytes / n_threads) * n_threads
     marks = np.linspace(0, total, count + 1)
     # A cut close to a chunk's edge moves onto it, which saves copying the chunk.
     nearest = before[np.rint(np.interp(marks, before, np.arange(len(before)))).astype(int)]
     marks = np.where(np.abs(nearest - marks) < total / count / 16, nearest, marks)
     cuts = np.unique(np.rint(np.interp(marks, before, edges)).astype(np.int64)).tolist()
     return [
-        Span(start, stop, layout.homes[i * n_threads // (len(cuts) - 1)])
+        Span(start, stop, capacity.homes[i * n_threads // (len(cuts) - 1)])
         for i, (start, stop) in enumerate(pairwise(cuts))
     ]
 
@@ -158,18 +158,18 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
     return np.concatenate(parts)
 
 
-def _checked(check: Check, pieces: Sequence[Any]) -> Parcel:
+def _checked(check: Check, pieces: Sequence[Any]) -> Pickled:
     chunk = side_by_side(pieces)
-    return Parcel(check(chunk) if chunk.shape[0] else None)
+    return Pickled(check(chunk) if chunk.shape[0] else None)
 
 
-def _described(parcel: Parcel) -> tuple[int, Any]:
-    checked = parcel.open()
+def _described(pickled: Pickled) -> tuple[int, Any]:
+    checked = pickled.load()
     return (0, None) if checked is None else (checked[0].shape[0], checked[1])
 
 
-def _stack(cuts: Sequence[slice], parcels: Sequence[Parcel]) -> Matrix:
-    chunks = [parcel.open()[0] for parcel in parcels]
+def _stack(cuts: Sequence[slice], pickles: Sequence[Pickled]) -> Matrix:
+    chunks = [pickled.load()[0] for pickled in pickles]
     whole = [cut.start == 0 and cut.stop >= c.shape[0] for c, cut in zip(chunks, cuts, strict=True)]
     if whole == [True]:
         return chunks[0]

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from dask.task_spec import List
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from mcflearn._core.fitting.data import AllRowsBut, Data
 from mcflearn._core.fitting.training import TrainingSet, prepare
@@ -16,8 +16,8 @@ from mcflearn._core.linalg.matrices import DenseRows, split_matrix
 from mcflearn._core.linalg.rows import Rows, split_rows
 from mcflearn._core.linalg.workers import Workers, count_threads
 from mcflearn._dask import chunks
-from mcflearn._dask.blocks import DaskBlocks, Summand, run_sum
-from mcflearn._dask.parcels import Parcel
+from mcflearn._dask.blocks import DaskBlocks, PartialSum, run_sum
+from mcflearn._dask.pickled import Pickled
 from mcflearn._dask.runner import Runner
 from mcflearn._types import Array, Matrix
 from mcflearn._utils import validation as inputs
@@ -35,6 +35,7 @@ Selection = Callable[[Array], Array]
 class DaskData:
     blocks: DaskBlocks  # of Rows
     n_rows: int
+    n_features: int
     classes: Array | None
     class_factors: Any
     one_target: bool
@@ -101,10 +102,19 @@ class DaskData:
         return Data(X, target, weight, self.classes, self.class_factors, self.one_target)
 
 
-def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> DaskData:
+def training_data(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> DaskData:
+    """`load_rows` for an estimator, which notes the number and the names of the features."""
+    class_weight = getattr(estimator, "class_weight", None)
+    data = load_rows(X, y, sample_weight, is_classifier(estimator), class_weight, estimator.n_jobs)
+    chunks.check_width(estimator, X, data.n_features, reset=True)
+    return data
+
+
+def load_rows(
+    X: Any, y: Any, sample_weight: Any, for_classes: bool, class_weight: Any, n_jobs: int | None
+) -> DaskData:
     """Check the collections, and start to gather their rows into blocks on the workers."""
-    runner = Runner(count_threads(estimator.n_jobs))
-    for_classes = is_classifier(estimator)
+    runner = Runner(count_threads(n_jobs))
     y, weight = target_array(y, for_classes), weight_array(sample_weight)
     matrix, targets, *weights = chunks.load(
         runner,
@@ -117,7 +127,6 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> DaskDat
     widths, sizes = np.transpose(matrix.facts)
     if np.ptp(widths):
         raise ValueError(f"X has chunks of {widths.min()} and of {widths.max()} columns.")
-    chunks.check_width(estimator, X, int(widths[0]), reset=True)
 
     classes = factors = None
     n_outputs = targets.facts[0]
@@ -127,8 +136,8 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> DaskDat
         n_outputs = len(classes)
     # Beside its values, a row has a weight, a position, and a slope and curvature for each output.
     sizes = sizes + np.diff(matrix.edges) * 16 * (2 + n_outputs)
-    layout = runner.layout()
-    spans = chunks.plan_spans(matrix.edges, sizes, layout)
+    capacity = runner.capacity()
+    spans = chunks.plan_spans(matrix.edges, sizes, capacity)
     homes = [span.home for span in spans]
     span_weights = [weights[0].rows(span) if weights else weight for span in spans]
 
@@ -144,20 +153,26 @@ def training_data(estimator: Any, X: Any, y: Any, sample_weight: Any) -> DaskDat
             (totals,) = run_sum(runner, graph, parts, homes)[1]
         else:
             totals = weight * np.bincount(numbers, counts)
-        factors = inputs.checked_class_factors(estimator.class_weight, classes, totals)
+        factors = inputs.checked_class_factors(class_weight, classes, totals)
 
     graph, join = runner.graph(), partial(_join, classes, factors)
     joined = [
         graph.add("rows", span.home, join, span.start, matrix.rows(span), targets.rows(span), w)
         for span, w in zip(spans, span_weights, strict=True)
     ]
-    stored = [(parcel,) for parcel in runner.run(graph, joined, [])[0]]
-    affordable = math.ceil(HELD_OUT_BLOCKS * layout.block_bytes / sizes.sum() * len(matrix))
+    stored = [(pickled,) for pickled in runner.run(graph, joined, [])[0]]
+    affordable = math.ceil(HELD_OUT_BLOCKS * capacity.block_bytes / sizes.sum() * len(matrix))
     everything = chunks.Span(0, len(matrix), None)
     given = targets.rows(everything), weights[0].rows(everything) if weights else weight
     return DaskData(
         DaskBlocks(runner, homes, stored, Workers(1)),
-        *(len(matrix), classes, factors, y.ndim == 1 and not for_classes, affordable, given),
+        n_rows=len(matrix),
+        n_features=int(widths[0]),
+        classes=classes,
+        class_factors=factors,
+        one_target=y.ndim == 1 and not for_classes,
+        held_out_rows=affordable,
+        given=given,
     )
 
 
@@ -206,14 +221,14 @@ def _as_target(y: Array, classes: Array | None) -> Array:
     return np.searchsorted(classes, y)
 
 
-def _class_totals(classes: Array, y: Array, weight: Array) -> Summand:
-    return Summand((np.bincount(_as_target(y, classes), weight, len(classes)),))
+def _class_totals(classes: Array, y: Array, weight: Array) -> PartialSum:
+    return PartialSum((np.bincount(_as_target(y, classes), weight, len(classes)),))
 
 
-def _join(classes: Any, factors: Any, start: int, X: Matrix, y: Array, weight: Any) -> Parcel:
+def _join(classes: Any, factors: Any, start: int, X: Matrix, y: Array, weight: Any) -> Pickled:
     target = _as_target(y, classes)
     weight = weight * (np.ones(len(y)) if classes is None else factors[target])
-    return Parcel(next(iter(split_rows(X, target, weight, 1, start)), None))
+    return Pickled(next(iter(split_rows(X, target, weight, 1, start)), None))
 
 
 def _select(rows: Rows, selection: Selection) -> Rows | None:

@@ -16,7 +16,7 @@ from mcflearn._core.linalg.column_stats import sum_columns
 from mcflearn._core.linalg.matrices import DenseRows
 from mcflearn._core.linalg.workers import count_threads
 from mcflearn._dask import chunks, data
-from mcflearn._dask.blocks import Summand, run_sum
+from mcflearn._dask.blocks import PartialSum, run_sum
 from mcflearn._dask.runner import Runner
 from mcflearn._types import Array
 from mcflearn._utils import validation as inputs
@@ -61,7 +61,7 @@ def score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     )
     total = sum(weights[0].facts) if weights else weight * len(truth)
     inputs.require_some_weight(total)
-    spans = chunks.plan_spans(predicted.edges, np.array(predicted.facts), runner.layout())
+    spans = chunks.plan_spans(predicted.edges, np.array(predicted.facts), runner.capacity())
     graph, measure = runner.graph(), _hits if for_classes else _squares
     parts = [
         graph.add(
@@ -82,16 +82,16 @@ def _as_is(chunk: Array) -> tuple[Array, int]:
     return chunk, chunk.nbytes
 
 
-def _hits(predicted: Array, y: Array, weight: Any) -> Summand:
+def _hits(predicted: Array, y: Array, weight: Any) -> PartialSum:
     weight = np.broadcast_to(weight, len(y))
     if not weight.any():
-        return Summand(None)
-    return Summand((accuracy_score(y, predicted, normalize=False, sample_weight=weight),))
+        return PartialSum(None)
+    return PartialSum((accuracy_score(y, predicted, normalize=False, sample_weight=weight),))
 
 
-def _squares(predicted: Array, y: Array, weight: Any) -> Summand:
+def _squares(predicted: Array, y: Array, weight: Any) -> PartialSum:
     y, predicted = (a.reshape(len(y), -1) for a in (inputs.check_targets(y, len(y)), predicted))
     if y.shape != predicted.shape:
         raise ValueError(f"y has {y.shape[1]} targets, and the model {predicted.shape[1]}.")
     weight = weight * np.ones(len(y))
-    return Summand((weight @ (y - predicted) ** 2, sum_columns(DenseRows.of(y), weight, "y")[1]))
+    return PartialSum((weight @ (y - predicted) ** 2, sum_columns(DenseRows.of(y), weight, "y")[1]))

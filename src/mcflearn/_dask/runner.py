@@ -1,11 +1,11 @@
 """Runs task graphs on the current cluster, or else on threads, and counts the round trips."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
 import dask
@@ -14,18 +14,20 @@ from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, Task, TaskRef
 
-from mcflearn._dask.shelf import Shelf
+from mcflearn._dask.spilling import SpillStore
 
 # A task holds a block several times over: its rows, their means and variances, their curvature.
 BLOCKS_PER_MEMORY_LIMIT = 32
 # Larger blocks would save nothing, as the cost of a task is then already lost in its work.
 MAX_BLOCK_BYTES = 256 << 20
 
+T = TypeVar("T")
+
 # Dask's settings belong to the whole process, and two threads could restore them out of turn.
 _settings_lock = threading.Lock()
 
 
-class Layout(NamedTuple):
+class Capacity(NamedTuple):
     homes: list[str | None]  # each thread's worker; None without a cluster
     block_bytes: int
 
@@ -73,22 +75,30 @@ def check_workers(client: Any) -> None:
             )
 
 
+def run_each(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """On the cluster, or else in turn: jobs that parse hold the interpreter's lock."""
+    if (client := current_client()) is not None:
+        check_workers(client)
+    tasks = [dask.delayed(job, name=f"mcflearn-job-{uuid4().hex}")() for job in jobs]
+    return list(dask.compute(*tasks, scheduler=client or "synchronous"))
+
+
 class Runner:
-    """Kept parcels are futures on a cluster, and otherwise on a shelf. Either can feed a task."""
+    """Kept values are futures on a cluster, and otherwise in ``store``. Either can feed a task."""
 
     def __init__(self, n_threads: int) -> None:
-        self._client, self.shelf = current_client(), Shelf()
+        self._client, self.store = current_client(), SpillStore()
         if self._client is not None:
             check_workers(self._client)
         self._n_threads = n_threads
         self._token, self._n_graphs = uuid4().hex, 0
         self.traffic = dict.fromkeys(["rounds", "bytes_sent", "bytes_received", "held_out_rows"], 0)
 
-    def layout(self) -> Layout:
+    def capacity(self) -> Capacity:
         workers = {} if self._client is None else self._client.scheduler_info(-1)["workers"]
         if not workers:
-            share = self.shelf.limit // self._n_threads // BLOCKS_PER_MEMORY_LIMIT
-            return Layout([None] * self._n_threads, min(MAX_BLOCK_BYTES, share))
+            share = self.store.limit // self._n_threads // BLOCKS_PER_MEMORY_LIMIT
+            return Capacity([None] * self._n_threads, min(MAX_BLOCK_BYTES, share))
         limits = [
             worker["memory_limit"] // worker["nthreads"] // BLOCKS_PER_MEMORY_LIMIT
             for worker in workers.values()
@@ -97,7 +107,7 @@ class Runner:
         homes = [
             address for address in sorted(workers) for _ in range(workers[address]["nthreads"])
         ]
-        return Layout(homes, min([MAX_BLOCK_BYTES, *limits]))
+        return Capacity(homes, min([MAX_BLOCK_BYTES, *limits]))
 
     def graph(self) -> Graph:
         self._n_graphs += 1
@@ -108,7 +118,7 @@ class Runner:
     ) -> tuple[list[Any], list[Any]]:
         """Return what is kept and what is fetched. ``arrays`` are those whose chunks are read."""
         if self._client is None:
-            keep = [graph.add("keep", None, self.shelf.put, parcel) for parcel in keep]
+            keep = [graph.add("keep", None, self.store.put, pickled) for pickled in keep]
         keys = [reference.key for reference in (*keep, *fetch)]
         # Left to itself, Dask moves a block to any worker with a shorter queue. The restrictions
         # are loose, so the tasks of a lost worker run elsewhere.

@@ -12,8 +12,9 @@ from mcflearn._selection.search import CandidateT, Result, Search
 # A relative gain below this is within the solver's tolerance, and not worth following.
 LEAST_GAIN = 5e-4
 # A loss within this share of the best one is level with it: about the chance difference between
-# two models on a thousand rows.
-PLATEAU = 0.03
+# two models on a thousand rows. Numbers have no calibration to absorb overfitting, which without
+# a penalty raises their loss by the share n_features / (n_rows - n_features).
+PLATEAU_FOR_CLASSES, PLATEAU_FOR_NUMBERS = 0.03, 0.5
 # A plateau is crossed in strides of so many penalties, which are usually powers of 4.
 PLATEAU_STRIDE = 3
 
@@ -80,11 +81,12 @@ class _GridWalk(Generic[CandidateT, ModelT]):
         one that suits the rest, and the loss is flat in between.
         """
         row, alpha = self._grid[self._level], self._alpha + way
+        plateau = PLATEAU_FOR_CLASSES if self._search.metric.calibrate else PLATEAU_FOR_NUMBERS
         while 0 <= alpha < len(row):
             if self._try(self._level, alpha):
                 return True
             result = self._search.results.get(row[alpha])
-            if result is None or not result.loss <= (1 + PLATEAU) * self._best.loss:
+            if result is None or not result.loss <= (1 + plateau) * self._best.loss:
                 return False
             if alpha in (0, len(row) - 1):
                 return False

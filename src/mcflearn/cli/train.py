@@ -2,13 +2,13 @@
 
 import json
 from argparse import Namespace
+from collections import Counter
 from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 import mcflearn
+from mcflearn._core.linalg.kernels.compiling import on_first_compile
 from mcflearn._core.losses import LOSSES
 from mcflearn._dask.cluster import place
 from mcflearn._io.files import InputError, Table
@@ -20,6 +20,7 @@ from mcflearn.cli.inputs import check_output, describe, source_of
 from mcflearn.cli.terminal import aligned, figure, say, show, warn
 from mcflearn.noise import NOISES
 from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
+from mcflearn.tables._source import TableSource
 
 
 def run(arguments: Namespace) -> None:
@@ -27,37 +28,35 @@ def run(arguments: Namespace) -> None:
     check_choice("--noise", arguments.noise, ["auto", *NOISES])
     in_parts = arguments.scheduler is not None or arguments.memory_limit is not None
     with place(arguments.scheduler, arguments.memory_limit) if in_parts else nullcontext():
-        examples, survey = read(arguments, in_parts)
-        n_rows = len(examples.y) if survey is None else survey.n_rows
-        model = build(examples, arguments)
-        unlabelled = read_unlabelled(examples, arguments, in_parts)
+        source = read(arguments, in_parts)
+        model = build(source.sample, arguments)
+        unlabelled = read_unlabelled(source.sample, arguments, in_parts)
         announce = (lambda _: None) if arguments.quiet else say
-        announce(f"Tuning on {counted(n_rows, 'row')}...")
-        fit(model, examples, survey, unlabelled, announce)
+        announce(f"Tuning on {counted(source.n_rows, 'row')}...")
+        with on_first_compile(lambda: announce("Compiling for this machine (first use only)...")):
+            model.fit_source(source, unlabelled)
     mcflearn.save(model, arguments.output)
-    report(model, examples, n_rows, arguments)
+    report(model, source.sample, source.n_rows, arguments)
 
 
-def read(arguments: Namespace, in_parts: bool) -> tuple[Examples, Any]:
-    """All the examples; or a sample of them, with a survey of the files."""
-    source = source_of(arguments.files, arguments, expected=(arguments.target or "label",))
-    check_output(arguments.output, source.paths)
-    wanted, survey = (arguments.target, arguments.task, _role_overrides(arguments)), None
+def read(arguments: Namespace, in_parts: bool) -> TableSource:
+    files = source_of(arguments.files, arguments, expected=(arguments.target or "label",))
+    check_output(arguments.output, files.paths)
+    target, task, roles = arguments.target, arguments.task, _role_overrides(arguments)
     if in_parts:
-        from mcflearn._dask.sampling import survey_files
+        from mcflearn.tables._files.source import read_files
 
-        survey = survey_files(source, *wanted)
-        describe(source, arguments.quiet)
-        examples = survey.examples
+        source = read_files(files, target, task, roles, arguments.jobs)
+        describe(files, arguments.quiet)
     else:
-        table = source.read()
-        describe(source, arguments.quiet)
-        examples = read_examples(table, *wanted)
+        table = files.read()
+        describe(files, arguments.quiet)
+        source = TableSource.of(read_examples(table, target, task, roles))
     if not arguments.quiet:
-        _describe_examples(examples, survey)
-    for note in examples.notes:
+        _describe_source(source)
+    for note in source.sample.notes:
         warn(note)
-    return examples, survey
+    return source
 
 
 def read_unlabelled(examples: Examples, arguments: Namespace, in_parts: bool) -> Table | None:
@@ -68,9 +67,9 @@ def read_unlabelled(examples: Examples, arguments: Namespace, in_parts: bool) ->
     source = source_of(arguments.unlabelled, arguments, expected=tuple(columns), text_column=text)
     check_output(arguments.output, source.paths)
     if in_parts:
-        from mcflearn._dask.sampling import joined_sample, scan
+        from mcflearn.tables._files.scan import scan
 
-        unlabelled = joined_sample(scan(source, examples.target))
+        unlabelled = scan(source, examples.target).sample
     else:
         unlabelled = source.read()
     describe(source, arguments.quiet)
@@ -105,20 +104,6 @@ def build(examples: Examples, arguments: Namespace) -> Any:
     return model
 
 
-def fit(
-    model: Any, examples: Examples, survey: Any, unlabelled: Table | None, announce: Any
-) -> None:
-    from mcflearn._core.linalg.kernels.compiling import on_first_compile
-
-    with on_first_compile(lambda: announce("Compiling for this machine (first use only)...")):
-        if survey is None:
-            model.fit_examples(examples, unlabelled)
-        else:
-            from mcflearn._dask.tables import fit_survey
-
-            fit_survey(model, survey, unlabelled)
-
-
 def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) -> None:
     held_out, chosen, is_class = model.held_out_, model.best_params_, examples.task == "class"
     used = model.predictor_.features.columns
@@ -135,10 +120,15 @@ def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) ->
     noise = (
         f"{chosen['noise'].replace('auto', 'automatic')} noise at level {chosen['noise_level']:.3g}"
     )
+    if not chosen["noise_level"]:
+        noise = "no noise"
+    if level := chosen.get("text_noise_level"):
+        noise += (
+            f" on the columns, and {chosen['text_noise']} noise at level {level:.3g} on the text"
+        )
     features = counted(model.predictor_.coef.shape[1], "feature")
     show(
-        f"Saved {arguments.output}: {features}, {chosen['loss']} loss, "
-        + (noise if chosen["noise_level"] else "no noise"),
+        f"Saved {arguments.output}: {features}, {chosen['loss']} loss, {noise}",
         *([f"Left out, as they did not lower the error: {listed(unused)}"] if unused else []),
         f"Held-out {'error' if is_class else 'root mean squared error'} "
         f"({counted(held_out.rows, 'row')}{lost}, {method})",
@@ -164,17 +154,15 @@ def _role_overrides(arguments: Namespace) -> dict[str, str]:
     return roles
 
 
-def _describe_examples(examples: Examples, survey: Any) -> None:
-    y = examples.y
+def _describe_source(source: TableSource) -> None:
+    examples, y = source.sample, source.sample.y
     if examples.task == "class":
-        labels, counts = np.unique(y, return_counts=True)
-        if survey is not None:
-            labels, counts = map(np.array, zip(*survey.class_counts.items(), strict=True))
-        commonest = listed(labels[np.argsort(-counts, kind="stable")].tolist())
+        labels = [str(label) for label, _ in Counter(source.class_counts).most_common()]
+        commonest = listed(labels)
         holds = f"{len(labels):,} class{'' if len(labels) == 1 else 'es'} ({commonest})"
     else:
         holds = f"a number from {figure(y.min(), False)} to {figure(y.max(), False)}"
-    if survey is not None and len(y) < survey.n_rows:
+    if len(y) < source.n_rows:
         say(f"  sample: {counted(len(y), 'row')}, for the roles, ranges and vocabulary")
     say(f"  target: {shown(examples.target)}, {holds}")
     for line in str(examples.roles).splitlines():

@@ -1,10 +1,21 @@
 """The estimators that choose their own noise level and penalty."""
 
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
-from mcflearn._utils.parameters import store_parameters
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
+
 from mcflearn.linear_model._base import LinearClassifier, LinearRegressor
 from mcflearn.linear_model._tuning import TunedFit
+from mcflearn.noise._base import Noise
+
+Noises: TypeAlias = str | Noise | Sequence[str | Noise] | Mapping[Any, Sequence[float] | None]
+Folds: TypeAlias = (
+    int | BaseCrossValidator | BaseShuffleSplit | Iterable[tuple[ArrayLike, ArrayLike]]
+)
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
 class MCFClassifierCV(TunedFit, LinearClassifier):
@@ -28,7 +39,7 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
         ``multi_class="auto"`` then tries both forms of the logistic loss.
     cv : int, splitter or iterable of (train, test), optional
         A number gives that many shuffled, stratified folds. None is five such folds, of which
-        only enough are run to hold out 10,000 rows.
+        only enough are run to hold out 10,000 rows. In both cases identical rows share a fold.
     scoring : str or scorer, optional
         None is the Brier score of the calibrated probabilities.
     random_state : int, RandomState, Generator or None, default=0
@@ -48,7 +59,12 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
     ----------
     loss_, noise_, noise_level_, alpha_
         The winner. The other attributes of :class:`MCFClassifier` are here too.
-    best_params_, best_score_, best_index_
+    best_params_ : dict
+        The winner, as arguments of :class:`MCFClassifier`.
+    best_score_ : float
+        Its mean score: by ``scoring``, or else the negated Brier score.
+    best_index_ : int
+        Its row in ``cv_results_``.
     cv_results_ : dict
         Columns as in ``GridSearchCV``, with ``mean_test_error`` and ``n_folds``. The means of a
         dropped candidate assume that it stays as far behind as it was on the folds that it ran.
@@ -65,35 +81,89 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
 
     def __init__(
         self,
-        losses: Any = None,
-        noises: Any = None,
-        alphas: Any = None,
-        test_corruption: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        random_state: Any = 0,
+        losses: str | Sequence[str] | None = None,
+        noises: Noises | None = None,
+        alphas: ArrayLike | None = None,
+        test_corruption: tuple[str | Noise, float | Sequence[float]] | None = None,
+        cv: Folds | None = None,
+        scoring: str | Callable[..., float] | None = None,
+        random_state: Seed = 0,
         time_budget: float | None = None,
         exhaustive: bool = False,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         approximation: str = "auto",
         multi_class: str = "auto",
         calibrate: bool = True,
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         tol: float = 1e-3,
         max_iter: int = 200,
         n_jobs: int | None = None,
         verbose: bool | None = None,
     ) -> None:
-        store_parameters(locals())
+        self.losses = losses
+        self.noises = noises
+        self.alphas = alphas
+        self.test_corruption = test_corruption
+        self.cv = cv
+        self.scoring = scoring
+        self.random_state = random_state
+        self.time_budget = time_budget
+        self.exhaustive = exhaustive
+        self.penalty_factor = penalty_factor
+        self.approximation = approximation
+        self.multi_class = multi_class
+        self.calibrate = calibrate
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
 
 class MCFRegressorCV(TunedFit, LinearRegressor):
     """:class:`MCFRegressor` with its noise level and penalty chosen by cross-validation.
 
-    Parameters and attributes are those of :class:`MCFClassifierCV` that do not concern classes.
-    ``scoring=None`` is the mean squared error, and ``mean_test_error`` its root. Several targets
-    share one level and one penalty.
+    Several targets share one level and one penalty.
+
+    Parameters
+    ----------
+    noises : noise, list of noises, or dict from noises to lists of levels, optional
+        For example ``{"gaussian": [0, 0.1, 1]}``. None is "auto", or the noise that suits
+        ``test_corruption``. Level 0 is always tried too.
+    alphas : list of float, optional
+        None is powers of 4, starting from the scale of the data.
+    test_corruption : (noise, level) or (noise, list of levels), optional
+        Tunes for rows corrupted in this way, such as ``("missing", 0.5)``.
+    cv : int, splitter or iterable of (train, test), optional
+        A number gives that many shuffled folds. None is five such folds, of which only enough are
+        run to hold out 10,000 rows. In both cases identical rows share a fold.
+    scoring : str or scorer, optional
+        None is the negated mean squared error.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the folds and the test corruption.
+    time_budget : float, optional
+        Seconds after which no new candidate starts. The first one and the final fit always run.
+    exhaustive : bool, default=False
+        Whether to run every candidate on every fold. Give ``alphas`` too.
+    penalty_factor, fit_intercept, tol, max_iter, n_jobs
+        As for :class:`MCFRegressor`.
+    verbose : bool, optional
+        Whether to show a progress bar. None shows one at a terminal, once two seconds have passed.
+
+    Attributes
+    ----------
+    noise_, noise_level_, alpha_
+        The winner. The other attributes of :class:`MCFRegressor` are here too.
+    best_params_ : dict
+        The winner, as arguments of :class:`MCFRegressor`.
+    best_score_ : float
+        Its mean score.
+    best_index_ : int
+        Its row in ``cv_results_``.
+    cv_results_ : dict
+        As for :class:`MCFClassifierCV`. ``mean_test_error`` is the root mean squared error.
 
     Examples
     --------
@@ -106,19 +176,32 @@ class MCFRegressorCV(TunedFit, LinearRegressor):
 
     def __init__(
         self,
-        noises: Any = None,
-        alphas: Any = None,
-        test_corruption: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        random_state: Any = 0,
+        noises: Noises | None = None,
+        alphas: ArrayLike | None = None,
+        test_corruption: tuple[str | Noise, float | Sequence[float]] | None = None,
+        cv: Folds | None = None,
+        scoring: str | Callable[..., float] | None = None,
+        random_state: Seed = 0,
         time_budget: float | None = None,
         exhaustive: bool = False,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         fit_intercept: bool = True,
         tol: float = 1e-3,
         max_iter: int = 200,
         n_jobs: int | None = None,
         verbose: bool | None = None,
     ) -> None:
-        store_parameters(locals())
+        self.noises = noises
+        self.alphas = alphas
+        self.test_corruption = test_corruption
+        self.cv = cv
+        self.scoring = scoring
+        self.random_state = random_state
+        self.time_budget = time_budget
+        self.exhaustive = exhaustive
+        self.penalty_factor = penalty_factor
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.verbose = verbose

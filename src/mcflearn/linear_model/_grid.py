@@ -17,7 +17,7 @@ from mcflearn.noise._choice import as_noise, checked_level
 PROBABILITIES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
 SCALES = (1 / 64, 1 / 16, 1 / 4, 1, 4)
 # The loss changes slowly with the penalty, and a walk visits only a few of these.
-ALPHA_STEPS = 4.0 ** np.arange(-12, 13)
+ALPHA_STEPS = 4.0 ** np.arange(-16, 17)
 # The logistic loss curves a quarter as much as the squared ones at most, and less once it fits.
 LOGISTIC_CURVATURE = 1 / 16
 

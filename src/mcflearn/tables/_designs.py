@@ -66,7 +66,7 @@ def designs(
     others = [
         *_matrix(table),
         *(_images(table, name, settings) for name in roles.of("image")),
-        *(_text(table, name, denoised=extra is not None) for name in roles.of("text")),
+        *(text_features(table, name, denoised=extra is not None) for name in roles.of("text")),
     ]
     found, order = [], tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
     for columns in _columns(table, roles, settings, fenced):
@@ -151,7 +151,7 @@ def _matrix(table: Table) -> list[tuple[Block, Matrix]]:
     return [(block, block.encode(table).matrix)]
 
 
-def _text(table: Table, name: str, denoised: bool) -> tuple[Block, Matrix]:
+def text_features(table: Table, name: str, denoised: bool = False) -> tuple[Block, Matrix]:
     corpus = tokenize(texts_of(table, (name,)))
     short = corpus.texts.lengths.mean() <= LONGEST_FOR_CHARACTERS
     vocabulary = learn_vocabulary(

@@ -4,6 +4,8 @@ import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -15,13 +17,17 @@ from mcflearn._io.files.errors import InputError, shown
 from mcflearn._types import Array, Rows
 from mcflearn._utils.parameters import check_flag, check_non_negative, store_parameters
 from mcflearn._utils.validation import check_labels, check_targets
+from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._fitted import PredictsClasses
-from mcflearn.tables._blocks.numbers import NumberBlock
+from mcflearn.tables._columns.roles import SCALAR_ROLES
 from mcflearn.tables._examples import Examples, label_rows, read_examples
 from mcflearn.tables._fitted import PredictsTables
-from mcflearn.tables._held_out import NESTED_BELOW, estimate_error
+from mcflearn.tables._held_out import estimate_error, is_nested
 from mcflearn.tables._learning import Learner
 from mcflearn.tables._settings import Settings
+from mcflearn.tables._source import TableSource
+
+MOST_NOTES = 10
 
 
 class _TableModel(PredictsTables):
@@ -42,24 +48,26 @@ class _TableModel(PredictsTables):
         examples = self._examples(X, y)
         for note in examples.notes:
             warnings.warn(note, stacklevel=2)
-        return self.fit_examples(examples, None if unlabelled is None else as_table(unlabelled))
+        extra = None if unlabelled is None else as_table(unlabelled)
+        return self.fit_source(TableSource.of(examples), extra)
 
-    def fit_examples(self, examples: Examples, unlabelled: Table | None = None) -> Self:
-        """The rest of ``fit``, once the target and the roles are known."""
-        settings = self._settings()
+    def fit_source(self, source: TableSource, unlabelled: Table | None = None) -> Self:
+        """The rest of ``fit``, once the target and the roles are known. The command enters here."""
+        settings, examples = self._settings(), source.sample
         wanted = check_flag("estimate_error", self.estimate_error)
-        if (examples.y == examples.y[0]).all() and self._task == "class":
+        if len(source.class_counts) == 1:
             raise InputError(
                 f"Every row's {examples.target} is {shown(str(examples.y[0]))}, but at least two "
                 "classes are needed."
             )
-        learner = Learner(examples, settings, unlabelled)
-        share = 0.5 if wanted and len(examples.y) < NESTED_BELOW else 1
-        learned = learner.learn(np.arange(len(examples.y)), settings.with_time(share))
-        for block in learned.predictor.features.blocks:
-            if isinstance(block, NumberBlock):
-                for note in block.encode(examples.table).notes:
-                    warnings.warn(note, stacklevel=3)
+        learner = Learner(source, settings, unlabelled)
+        learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
+        numbers = set(examples.roles.of(*SCALAR_ROLES))
+        blocks = [b for b in learned.predictor.features.blocks if numbers.intersection(b.columns)]
+        for note in (
+            list(chain(*source.map(partial(_notes, blocks))))[:MOST_NOTES] if blocks else ()
+        ):
+            warnings.warn(note, stacklevel=3)
         self.held_out_ = estimate_error(learner, learned, settings) if wanted else None
         self.predictor_, self.roles_ = learned.predictor, dict(examples.roles.columns)
         self.best_params_, self.cv_results_ = learned.params, learned.cv_results
@@ -109,6 +117,11 @@ class _TableModel(PredictsTables):
         tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
         tags.input_tags.two_d_array = False
         return tags
+
+
+def _notes(blocks: list[Block], table: Table) -> list[str]:
+    """What reading the training rows' numbers warns of."""
+    return [note for block in blocks for note in block.encode(table).notes]
 
 
 def _keys(frame: Any) -> Any:

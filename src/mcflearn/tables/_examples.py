@@ -1,13 +1,14 @@
 """A table's labelled rows, with the role of each column."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import advice, counted
 from mcflearn._selection.metrics import root_mean_square
 from mcflearn._types import Array
 from mcflearn.tables._columns import Roles, find_leaks, find_roles, read_target
+from mcflearn.tables._columns.formats import ColumnFormat
 from mcflearn.tables._columns.outliers import fences
 from mcflearn.tables._columns.roles import SCALAR_ROLES
 from mcflearn.tables._columns.summary import Summary, summarize
@@ -24,6 +25,7 @@ class Examples:
     target: str
     roles: Roles
     notes: tuple[str, ...]  # what the user should be told
+    target_format: ColumnFormat | None = None  # how a target that is a number was read
 
 
 def read_examples(
@@ -34,7 +36,8 @@ def read_examples(
     found = read_target(table, target, task, summary=summary)
     rows = table.take(found.rows) if found.unlabelled else table
     summary = summarize(rows) if found.unlabelled else summary
-    return label_rows(rows, found.values, found.task, roles, found.name, found.notes, summary)
+    examples = label_rows(rows, found.values, found.task, roles, found.name, found.notes, summary)
+    return replace(examples, target_format=found.format)
 
 
 def label_rows(

@@ -1,54 +1,77 @@
-"""Tries each way of learning from a table with the self-tuning estimators, and keeps the best."""
+"""Tries each way of learning from a table on the same folds, and keeps the best."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from mcflearn._core.fitting.data import RowSource
+from mcflearn._core.linalg.workers import Workers
 from mcflearn._io.files import Table
-from mcflearn._types import Array
+from mcflearn._selection.folds import DEFAULT_FOLDS, Split, make_folds
+from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.search import parameters_of
+from mcflearn._types import Array, TargetKind
 from mcflearn._utils.progress import progress_bar
 from mcflearn.linear_model._features import FeatureMap
+from mcflearn.linear_model._grid import check_test_corruption
+from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._predictor import Predictor
+from mcflearn.linear_model._search import MatrixSearch
+from mcflearn.noise._corrupt import as_generator
 from mcflearn.tables._designs import Design, designs
-from mcflearn.tables._examples import FEATURE_ROLES, Examples
-from mcflearn.tables._folds import split_rows
+from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
+from mcflearn.tables._source import TableSource
 from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, beside, folded
-from mcflearn.tables._tuning import Learned, tune
-from mcflearn.text._block import TextBlock, texts_of
+from mcflearn.text._block import texts_of
 from mcflearn.text._classifier import TextClassifier
 
 # Beside other columns, fewer texts than this get no model of their own: a fold might have none.
 FEWEST_TEXTS = 10
 
 
-class Learner:
-    """The whole way of training, which can be repeated on any part of the rows."""
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A model, and what the search that chose it found."""
 
-    def __init__(self, examples: Examples, settings: Settings, unlabelled: Table | None) -> None:
-        self.examples = examples
-        texts, alone = tuple(examples.roles.of("text")), len(examples.roles.of(*FEATURE_ROLES)) == 1
-        n_written = sum(bool(text.strip()) for text in texts_of(examples.table, texts))
+    predictor: Predictor
+    params: dict[str, Any]
+    cv_results: dict[str, Any]
+    error: float  # out of fold
+    rows: int  # how many were held out
+    without_noise: Callable[[], float | None]  # that error at level 0, if there is time for it
+    out_of_fold: OutOfFold | None = None  # numbered among the rows that were learned from
+
+
+class Learner:
+    """The whole way of training, which can be repeated on any part of the rows in memory."""
+
+    def __init__(self, source: TableSource, settings: Settings, unlabelled: Table | None) -> None:
+        self.source, sample = source, source.sample
+        texts, alone = tuple(sample.roles.of("text")), len(sample.roles.of(*FEATURE_ROLES)) == 1
+        n_written = sum(bool(text.strip()) for text in texts_of(sample.table, texts))
         enough = n_written >= (1 if alone else FEWEST_TEXTS)
-        self._texts = texts if enough and examples.task == "class" and unlabelled is None else ()
+        # The text classifier holds all its texts at once.
+        suits = source.in_memory and sample.task == "class" and unlabelled is None
+        self._texts = texts if enough and suits else ()
         self._designs: list[Design] = []
         if not self._texts or not alone:
-            self._designs = designs(
-                examples.table, examples.roles, settings, unlabelled, fenced=True
-            )
+            self._designs = designs(sample.table, sample.roles, settings, unlabelled, fenced=True)
 
-    def learn(self, rows: Array, settings: Settings) -> Learned:
+    def learn(self, settings: Settings, rows: Array | None = None) -> Learned:
+        """From all the source's rows, or some."""
         ways: list[Callable[[Settings], Learned | None]] = [
             partial(self._from_design, design, rows) for design in self._designs
         ]
         best = None
         if self._texts:
             best = self._from_text(rows, settings.with_time(1 / (1 + 2 * len(ways))))
-            if ways and not settings.missing_share:
-                ways.append(partial(self._stacked, best, rows))
+            if ways and rows is None and not settings.missing_share:
+                ways.append(partial(self._stacked, best))
         for done, way in enumerate(ways):
             rival = way(settings.with_time(1 / (len(ways) - done)))
             if rival is not None and (best is None or self._cost(rival) < self._cost(best)):
@@ -56,22 +79,42 @@ class Learner:
         assert best is not None
         predictor = replace(
             best.predictor,
-            target=self.examples.target,
-            ids=tuple(self.examples.roles.of("id")),
+            target=self.source.sample.target,
+            ids=tuple(self.source.sample.roles.of("id")),
             lost_as_zero=settings.missing_as == "zero",
         )
         return replace(best, predictor=predictor)
+
+    def data(self, learned: Learned, settings: Settings) -> RowSource:
+        """The rows with any features that tell them apart, for making folds."""
+        if self._designs:
+            return self._data(self._designs[0], None, settings)
+        return self.source.data(learned.predictor.features, settings)
+
+    def _part(self, rows: Array | None) -> TableSource:
+        return self.source if rows is None else self.source.take(rows)
+
+    def _data(self, design: Design, rows: Array | None, settings: Settings) -> RowSource:
+        encoded = design.matrix(slice(len(self.source.sample.y)) if rows is None else rows)
+        return self._part(rows).data(design.features, settings, encoded)
 
     def _cost(self, learned: Learned) -> float:
         """Discarding values has to gain a standard error, so that chance alone seldom does it."""
         blocks, error = learned.predictor.features.blocks, learned.error
         if not any(block.empties_outliers for block in blocks):
             return error
-        variance = error * (1 - error) if self.examples.task == "class" else error**2 / 2
+        variance = error * (1 - error) if self.source.class_counts else error**2 / 2
         return error + math.sqrt(max(variance, 0) / learned.rows) + 1e-12
 
-    def _from_text(self, rows: Array, settings: Settings) -> Learned:
+    def _from_design(self, design: Design, rows: Array | None, settings: Settings) -> Learned:
+        data = self._data(design, rows, settings)
+        splits = folds_of(self._part(rows), data, settings)
+        is_dense = isinstance(design.matrix(slice(1)), np.ndarray)
+        return tune(data, splits, design.features, design.loss, is_dense, settings)
+
+    def _from_text(self, rows: Array | None, settings: Settings) -> Learned:
         """All the texts read as one, and nothing else."""
+        part = self._part(rows)
         model = TextClassifier(
             settings.random_state,
             loss=settings.loss,
@@ -82,57 +125,125 @@ class Learner:
             test_corruption=settings.test_corruption(dense=False),
             n_jobs=settings.n_jobs,
             verbose=settings.verbose,
-        ).fit(texts_of(self.examples.table.take(rows), self._texts), self.examples.y[rows])
-        features = FeatureMap((TextBlock(self._texts, model.vocabulary_),))
+        ).fit(texts_of(part.sample.table, self._texts), part.sample.y, part.weight)
+        features = model.predictor_.features
+        blocks = tuple(replace(block, columns=self._texts) for block in features.blocks)
+
+        def without_noise() -> float | None:
+            if not model.noise_level_:
+                return model.held_out_error_
+            clean = replace(settings, noise_level=0.0)
+            return None if settings.time_left == 0 else self._from_text(rows, clean).error
+
         return Learned(
-            replace(model.predictor_, features=features),
-            {name: getattr(model, f"{name}_") for name in ("loss", "noise", "noise_level")},
+            replace(model.predictor_, features=replace(features, blocks=blocks)),
+            model.best_params_,
             model.cv_results_,
             model.held_out_error_,
             model.held_out_rows_,
-            partial(_without_noise, self._from_text, rows, settings),
+            without_noise,
         )
 
-    def _stacked(self, text: Learned, rows: Array, settings: Settings) -> Learned | None:
+    def _stacked(self, text: Learned, settings: Settings) -> Learned | None:
         """The other columns beside the text's out-of-fold scores, if there are rows enough."""
-        table, y = self.examples.table, self.examples.y[rows]
-        cells = self._designs[0].of_cells()
-        rarest = np.unique(y, return_counts=True)[1].min()
-        if not cells.parts or len(self.examples.y) < FEWEST_TO_STACK or rarest < RAREST_TO_STACK:
+        source, cells = self.source, self._designs[0].of_cells()
+        rarest = min(source.class_counts.values())
+        if not cells.parts or source.n_rows < FEWEST_TO_STACK or rarest < RAREST_TO_STACK:
             return None
-        splits = split_rows(y, "class", settings.random_state)
-        scores = np.zeros((len(y), len(text.predictor.coef)))
-        with progress_bar("Scoring the texts", len(splits), settings.verbose) as advance:
-            for done, (train, test) in enumerate(splits):
+        # Every row needs a score, for the final weights to be fitted on them all.
+        data = self._data(self._designs[0], None, settings)
+        rng = as_generator(settings.random_state)
+        inner = make_folds(data, rng, DEFAULT_FOLDS, source.groups)
+        scores = np.zeros((source.n_rows, text.predictor.n_outputs))
+        with progress_bar("Scoring the texts", len(inner), settings.verbose) as advance:
+            for done, split in enumerate(inner):
                 if settings.time_left == 0:
                     return None
-                quiet = replace(settings.with_time(1 / (1 + len(splits) - done)), verbose=False)
-                inner = self._from_text(rows[train], quiet).predictor
+                quiet = replace(settings.with_time(1 / (1 + len(inner) - done)), verbose=False)
+                model = self._from_text(split.train, quiet).predictor
+                if model.n_outputs != text.predictor.n_outputs:  # a group held a whole class
+                    return None
                 # Each fold's model has its own scale, which its link takes out.
-                scores[test] = inner.predict(table.take(rows[test])).scores * _scale(inner)
+                held_out = source.sample.table.take(split.test)
+                scores[split.test] = model.predict(held_out).scores * _scale(model)
                 advance(1)
-        scored = np.sort(np.concatenate([test for _, test in splits]))
-        unit = float(scores[scored].std()) / SCORE_SPREAD or 1.0
-        X = beside(cells.matrix(rows[scored]), scores[scored] / unit)
-        outer = tune(X, y[scored], "logistic", cells.features, settings)
-        counts = text.predictor.features.encode(table.take(rows[scored])).matrix
+        unit = float(scores.std()) / SCORE_SPREAD or 1.0
+        X = beside(cells.matrix(), scores / unit)
+        stacked, splits = source.data(cells.features, settings, X), folds_of(source, data, settings)
+        outer = tune(
+            stacked, splits, cells.features, "logistic", isinstance(X, np.ndarray), settings
+        )
+        counts = text.predictor.features.encode(source.sample.table).matrix
         predictor = folded(outer.predictor, text.predictor, counts, unit / _scale(text.predictor))
-        without_noise = partial(_without_noise, self.learn, rows, settings)
-        return replace(outer, predictor=predictor, params=text.params, without_noise=without_noise)
 
-    def _from_design(self, design: Design, rows: Array, settings: Settings) -> Learned:
-        X, y = design.matrix(rows), self.examples.y[rows]
-        return tune(
-            X, y, design.loss if self.examples.task == "class" else None, design.features, settings
+        def without_noise() -> float | None:
+            if not text.params["noise_level"]:
+                return outer.without_noise()
+            clean = replace(settings, noise_level=0.0)
+            return None if settings.time_left == 0 else self.learn(clean).error
+
+        # The last search is the one that the error comes from. The text's choices are fixed in it.
+        fixed = {f"text_{name}": value for name, value in text.params.items()}
+        results = outer.cv_results | {"params": [row | fixed for row in outer.cv_results["params"]]}
+        return replace(
+            outer,
+            predictor=predictor,
+            params=outer.params | fixed,
+            cv_results=results,
+            without_noise=without_noise,
         )
 
 
-def _without_noise(
-    learn: Callable[[Array, Settings], Learned], rows: Array, settings: Settings
-) -> float | None:
-    if settings.time_left == 0:
-        return None
-    return learn(rows, replace(settings, noise_level=0.0)).error
+def folds_of(source: TableSource, data: RowSource, settings: Settings) -> list[Split]:
+    return make_folds(data, as_generator(settings.random_state), None, source.groups, source.time)
+
+
+def tune(
+    data: RowSource,
+    splits: list[Split],
+    features: FeatureMap,
+    loss: str,
+    is_dense: bool,
+    settings: Settings,
+) -> Learned:
+    """Search levels and penalties on one matrix. ``loss`` is for classes, unless one is fixed."""
+    loss = (
+        "quadratic" if data.classes is None else loss if settings.loss == "auto" else settings.loss
+    )
+    test = check_test_corruption(settings.test_corruption(is_dense))
+    noise, level = settings.noise, settings.noise_level
+    if noise == "auto" and test is not None:
+        noise = "centered_blankout" if test[0] == "missing" else test[0]
+    noises = None
+    if level is not None or settings.fixed_noise is not None:
+        noises = {noise: None if level is None else [level]}
+    rng = as_generator(settings.random_state).spawn(1)[0]
+    with Workers(settings.n_jobs) as workers:
+        tuner = MatrixSearch(
+            data, splits, FitOptions(), workers, rng, test=test, deadline=settings.deadline
+        )
+        *noisy, clean = grids = tuner.grids(loss, noises, None)
+        best = tuner.best_of(noisy if level else grids, settings.verbose)
+        # Level 0 is still wanted for comparison, but must not win over a level that is fixed.
+        if level and not tuner.search.out_of_time:
+            tuner.best_of([clean], settings.verbose).release()
+        model = tuner.refit(best)
+    without = [r for r in tuner.search.results.values() if not r.candidate.noise_level]
+    clean_error = min(without, key=lambda result: result.loss).error if without else None
+    used, fit = model.config.noise.noise, model.fit
+    kind: TargetKind = "number" if data.classes is None else "classes"
+    predictor = Predictor(
+        features, fit.weights.T, fit.intercept, model.missing_rule, data.classes, model.link, kind
+    )
+    return Learned(
+        predictor,
+        parameters_of(best.candidate) | {"noise": used if isinstance(used, str) else noise},
+        tuner.search.cv_results(),
+        best.error,
+        sum(len(split.test) for split in splits),
+        lambda: clean_error,
+        best.out_of_fold,
+    )
 
 
 def _scale(predictor: Predictor) -> float:

@@ -13,6 +13,8 @@ import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from mcflearn._utils.environment import thread_limit
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -23,11 +25,8 @@ def count_threads(n_jobs: int | None) -> int:
         raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = _count_cores()
-    # joblib and Dask give each of their worker processes its share through this variable.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    if share.isdecimal():
-        cores = min(cores, int(share))
+    cores, limit = _count_cores(), thread_limit()
+    cores = cores if limit is None else min(cores, limit)
     return max(1, cores + 1 + (n_jobs or -1))
 
 

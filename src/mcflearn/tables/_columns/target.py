@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,7 +102,7 @@ def read_target(
         name = table.require(name, f"Name the column to predict with {choose}.")
     _refuse_lists(table, name)
     notes = []
-    if ends_with_totals(table):
+    if len(table) > 2 and is_totals_row(table.take(np.array([len(table) - 1])), lambda: [table]):
         notes.append(f"{table.where(len(table) - 1)}: a row of totals is left out.")
         table = table.take(np.arange(len(table) - 1))
     totals = len(notes)
@@ -143,22 +143,30 @@ def _refuse_lists(table: Table, name: str) -> None:
                 )
 
 
-def ends_with_totals(table: Table) -> bool:
-    """Whether the last row is called a total, and is the sum of a column."""
-    if len(table) < 3:
+def is_totals_row(last: Table, batches: Callable[[], Iterable[Table]]) -> bool:
+    """Whether a last row is called a total, and is the sum of the rest of a column.
+
+    ``batches`` gives all the rows, that one included. It is called only if the word is there.
+    """
+    cells = {name: cell_text(column[0]) for name, column in last.columns.items()}
+    if not any(name_key(cell).rstrip(":") in _TOTALS for cell in cells.values()):
         return False
-    last = {name: cell_text(cells[-1]) for name, cells in table.columns.items()}
-    if not any(name_key(cell).rstrip(":") in _TOTALS for cell in last.values()):
-        return False
-    for name, cell in last.items():
-        if reading := read_number(cell):
-            for decimal in ".,":
-                format = ColumnFormat(decimal=decimal, unit=reading.unit)
-                values = format.values(table.columns[name], table, name)
-                total = values[:-1][np.isfinite(values[:-1])].sum()
-                if values[-1] and np.isclose(total, values[-1], rtol=1e-3, atol=0):
-                    return True
-    return False
+    formats = [
+        (name, ColumnFormat(decimal=decimal, unit=reading.unit))
+        for name, cell in cells.items()
+        if (reading := read_number(cell))
+        for decimal in ".,"
+    ]
+
+    def sums(table: Table) -> Array:
+        columns = (
+            f.values(table.cells(n), table, n) if table.find(n) else np.zeros(0) for n, f in formats
+        )
+        return np.array([values[np.isfinite(values)].sum() for values in columns])
+
+    stated = sums(last)
+    rest = sum(map(sums, batches())) - stated
+    return bool(((stated != 0) & np.isclose(rest, stated, rtol=1e-3, atol=0)).any())
 
 
 def _find_task(table: Table, name: str, summary: Summary) -> str:

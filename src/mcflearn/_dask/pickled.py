@@ -1,8 +1,9 @@
 """Values in the form in which Dask stores, measures, spills and sends them.
 
-A block's curvature refers to the block's own rows. Stored as it is, it would count those rows
-again, write them to disk again, and keep them in memory after Dask had spilled them. A parcel
-notes where such arrays lie in its lenders instead, and has to be opened with the same lenders.
+Dask's own serialisation does not serve. It takes any object that it does not know for 56 bytes,
+and so never spills a block. And a block's curvature refers to the block's own rows, which Dask
+would write again with it, at 18 to 50 times the curvature's own size on sparse rows. A `Pickled`
+notes where such arrays lie in its parents instead, and must be loaded with the same parents.
 """
 
 import pickle
@@ -23,64 +24,68 @@ LIBRARY_BYTES = 350_000_000
 SPILL_SHARE = 0.6
 
 
-class _Loan(NamedTuple):
-    lender: int
+class _SharedSpan(NamedTuple):
+    parent: int
     buffer: int
     start: int
     stop: int
 
 
-class Parcel:
+class Pickled:
     """A value taken apart into a small pickle and its arrays' bytes, which are not copied."""
 
-    def __init__(self, value: Any, lenders: Sequence["Parcel"] = ()) -> None:
+    def __init__(self, value: Any, parents: Sequence["Pickled"] = ()) -> None:
         found: list[pickle.PickleBuffer] = []
         # cloudpickle, because a user's noise may be defined in a script or a notebook.
-        self._outline = cloudpickle.dumps(value, protocol=5, buffer_callback=found.append)
+        self._header = cloudpickle.dumps(value, protocol=5, buffer_callback=found.append)
         buffers = [np.frombuffer(buffer.raw(), np.uint8) for buffer in found]
-        self._buffers = _with_loans(buffers, lenders) if lenders else buffers
-        self._surcharge = _surcharge()
+        self._buffers = _shared_with(buffers, parents) if parents else buffers
+        self._size_factor = _size_factor()
 
     @classmethod
-    def snapshot(cls, value: Any) -> "Parcel":
-        """A parcel that later changes to ``value`` do not reach."""
-        parcel = cls(value)
-        parcel.copy_buffers()
-        return parcel
+    def snapshot(cls, value: Any) -> "Pickled":
+        """A copy that later changes to ``value`` do not reach."""
+        pickled = cls(value)
+        pickled.copy_buffers()
+        return pickled
 
     def write(self, file: BinaryIO) -> tuple[bytes, list[Any]]:
         """Write the arrays' bytes, and return what `mapped` needs beside them."""
         places: list[Any] = []
         for buffer in self._buffers:
-            if isinstance(buffer, _Loan):
+            if isinstance(buffer, _SharedSpan):
                 places.append(buffer)
             else:
                 places.append(slice(file.tell(), file.tell() + len(buffer)))
                 file.writelines([buffer.data, bytes(CACHE_LINE - len(buffer) % CACHE_LINE)])
         file.write(b"\0")  # an empty file cannot be mapped
-        return self._outline, places
+        return self._header, places
 
     @classmethod
-    def mapped(cls, path: str, index: tuple[bytes, list[Any]]) -> "Parcel":
-        parcel, whole = cls.__new__(cls), np.asarray(np.memmap(path, np.uint8, "c"))
-        parcel._surcharge, (parcel._outline, places) = 1.0, index
-        parcel._buffers = [at if isinstance(at, _Loan) else whole[at] for at in places]
-        return parcel
+    def mapped(cls, path: str, index: tuple[bytes, list[Any]]) -> "Pickled":
+        pickled, whole = cls.__new__(cls), np.asarray(np.memmap(path, np.uint8, "c"))
+        pickled._size_factor, (pickled._header, places) = 1.0, index
+        pickled._buffers = [at if isinstance(at, _SharedSpan) else whole[at] for at in places]
+        return pickled
 
-    def open(self, lenders: Sequence["Parcel"] = ()) -> Any:
+    def load(self, parents: Sequence["Pickled"] = ()) -> Any:
         buffers = [
-            lenders[b.lender]._buffers[b.buffer][b.start : b.stop] if isinstance(b, _Loan) else b
+            parents[b.parent]._buffers[b.buffer][b.start : b.stop]
+            if isinstance(b, _SharedSpan)
+            else b
             for b in self._buffers
         ]
-        return pickle.loads(self._outline, buffers=buffers)
+        return pickle.loads(self._header, buffers=buffers)
 
     @property
     def nbytes(self) -> int:
-        return len(self._outline) + sum(b.nbytes for b in self._buffers if not isinstance(b, _Loan))
+        return len(self._header) + sum(
+            b.nbytes for b in self._buffers if not isinstance(b, _SharedSpan)
+        )
 
     def __sizeof__(self) -> int:
         """What ``dask.sizeof`` falls back on, and so what decides when a worker spills."""
-        return int(self.nbytes * self._surcharge)
+        return int(self.nbytes * self._size_factor)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Dask delivers arrays as views at any offset of one message, perhaps read-only. Numba
@@ -89,13 +94,15 @@ class Parcel:
         self.copy_buffers()
 
     def copy_buffers(self) -> None:
-        self._buffers = [b if isinstance(b, _Loan) else _aligned_copy(b) for b in self._buffers]
+        self._buffers = [
+            b if isinstance(b, _SharedSpan) else _aligned_copy(b) for b in self._buffers
+        ]
 
 
-def _surcharge() -> float:
+def _size_factor() -> float:
     """Dask's threshold leaves the libraries out, so a small worker would pause before it spilled.
 
-    Parcels therefore overstate their size by the share of that room which the libraries take.
+    Values therefore overstate their size by the share of that room which the libraries take.
     """
     try:
         limit = get_worker().memory_manager.memory_limit
@@ -104,23 +111,23 @@ def _surcharge() -> float:
     return 1 / max(1 - LIBRARY_BYTES / (SPILL_SHARE * limit), 0.2) if limit else 1.0
 
 
-def _with_loans(buffers: list[Array], lenders: Sequence[Parcel]) -> list[Any]:
-    offers = sorted(
+def _shared_with(buffers: list[Array], parents: Sequence[Pickled]) -> list[Any]:
+    owned = sorted(
         (_address(buffer), len(buffer), i, j)
-        for i, lender in enumerate(lenders)
-        for j, buffer in enumerate(lender._buffers)
-        if not isinstance(buffer, _Loan)
+        for i, parent in enumerate(parents)
+        for j, buffer in enumerate(parent._buffers)
+        if not isinstance(buffer, _SharedSpan)
     )
-    starts = [offer[0] for offer in offers]
+    starts = [entry[0] for entry in owned]
 
-    def borrowed(buffer: Array) -> Any:
+    def shared(buffer: Array) -> Any:
         if (at := bisect_right(starts, address := _address(buffer)) - 1) < 0:
             return buffer
-        first, size, lender, number = offers[at]
-        loan = _Loan(lender, number, address - first, address - first + len(buffer))
-        return loan if len(buffer) and loan.stop <= size else buffer
+        first, size, parent, number = owned[at]
+        span = _SharedSpan(parent, number, address - first, address - first + len(buffer))
+        return span if len(buffer) and span.stop <= size else buffer
 
-    return list(map(borrowed, buffers))
+    return list(map(shared, buffers))
 
 
 def _address(buffer: Array) -> int:

@@ -1,0 +1,1 @@
+"""Tables in files that need not fit in memory. Importing these modules needs Dask."""
