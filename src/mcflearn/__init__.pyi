@@ -19,5 +19,6 @@ from .linear_model import MCFRegressorCV as MCFRegressorCV
 from .tables import TableClassifier as TableClassifier
 from .tables import TableRegressor as TableRegressor
 from .text import TextClassifier as TextClassifier
+from .text import TextRegressor as TextRegressor
 
 __version__: str

@@ -7,7 +7,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import log_loss, recall_score
+from sklearn.metrics import log_loss, make_scorer, recall_score
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,20 +17,9 @@ from mcflearn import TextClassifier
 from mcflearn._core.fitting.sample import Scored
 from mcflearn._selection.calibration import calibrate
 from mcflearn._utils.link import Link
-from mcflearn.text._features import Features
+from mcflearn.text._features import TrainingNgrams
 from mcflearn.text._tokens import learn_vocabulary, tokenize
-
-LETTERS = list("abcdefghijklmnopqrstuvwxyz")
-WORDS = np.array(["".join(word) for word in np.random.default_rng(0).choice(LETTERS, (600, 6))])
-
-
-def sample(n_texts, shares=(0.5, 0.5), seed=0, signal=0.25, length=12):
-    """Texts of random words, of which the share ``signal`` comes from the class's own twenty."""
-    rng = np.random.default_rng(seed)
-    y = rng.choice(len(shares), n_texts, p=shares)
-    own = 20 * y[:, None] + rng.integers(20, size=(n_texts, length))
-    chosen = np.where(rng.random(own.shape) < signal, own, rng.integers(600, size=own.shape))
-    return [" ".join(row) for row in WORDS[chosen]], y
+from tests.text.samples import LETTERS, WORDS, sample
 
 
 @pytest.fixture(scope="module", params=[2, 4], ids="{} classes".format)
@@ -72,7 +61,7 @@ def test_a_fold_is_weighted_as_if_it_had_read_only_its_own_texts(min_df):
     settings = {"char_ngrams": (4, 4), "min_df": min_df, "weighting": "tfidf", "rare_words": True}
     corpus = tokenize(texts)
     whole = learn_vocabulary(corpus, **settings)
-    fold = Features(corpus, whole, min_df).seen_in(whole.count(corpus)[rows])
+    fold = TrainingNgrams(whole, min_df).seen_in(whole.count(corpus)[rows])
     alone = learn_vocabulary(corpus.take(rows), **settings)
     assert_array_equal(fold.feature_names(fold.idf > 0), alone.feature_names())
     assert_allclose(fold.idf[fold.idf > 0] ** 2, alone.idf, rtol=1e-5)
@@ -96,17 +85,43 @@ def test_characters_are_explained_as_their_word(case):
     assert parts[-1][0] == "(intercept)"
 
 
-def test_characters_that_mislead_are_dropped():
+def test_characters_that_mislead_count_for_little():
     # One letter tells the class, and is too short to have a character 4-gram.
-    texts, y = sample(400, signal=0, length=40)
+    texts, y = sample(300, signal=0, length=50)
     marks = np.random.default_rng(1).integers(13, size=len(y)) + 13 * y
     texts = [f"{text} {LETTERS[mark]}" for text, mark in zip(texts, marks, strict=True)]
     model = TextClassifier().fit(texts, y)
-    assert model.vocabulary_.characters is None
-    assert model.coef_.shape == (1, model.vocabulary_.n_features)
-    assert sum(dict(model.explain(texts[0])).values()) == pytest.approx(
-        model.decision_function(texts[:1])[0], abs=1e-5
-    )
+    assert model.best_params_["character_weight"] <= 1
+    assert model.held_out_error_ < 0.05
+
+
+def test_best_params_fit_the_same_model_without_a_search(case):
+    model, texts, _ = case
+    n_classes = len(model.classes_)
+    again = TextClassifier(**model.best_params_)
+    again.fit(*sample(400, np.full(n_classes, 1 / n_classes)))
+    assert again.cv_results_["params"] == [model.best_params_]
+    assert_allclose(again.predict_proba(texts), model.predict_proba(texts), atol=1e-4)
+
+
+def test_an_average_has_the_average_weights():
+    first = {"noise_level": 0.6, "alpha": 1.0, "character_weight": 1.0, "naive_bayes": 0.5}
+    second = {"noise_level": 0.0, "alpha": 0.2, "character_weight": 2.0, "naive_bayes": 0.0}
+    both = first | {"average_with": [second | {"share": 0.25}]}
+    coefs = [TextClassifier(**each).fit(*sample(100)).coef_ for each in (first, second, both)]
+    assert_allclose(coefs[2], 0.75 * coefs[0] + 0.25 * coefs[1], atol=1e-6)
+
+
+def test_scoring_chooses_the_candidate_and_fills_the_results():
+    texts, y = sample(120, signal=0.15)
+    accurate = TextClassifier(scoring="accuracy").fit(texts, y)
+    results = accurate.cv_results_
+    assert_allclose(results["mean_test_score"], 1 - results["mean_test_error"])
+    assert accurate.best_score_ == pytest.approx(results["mean_test_score"].max())
+    errors = make_scorer(lambda truth, guess: np.mean(truth != guess))
+    worst = TextClassifier(scoring=errors).fit(texts, y)
+    assert worst.held_out_error_ == pytest.approx(results["mean_test_error"].max())
+    assert worst.held_out_error_ > accurate.held_out_error_
 
 
 def test_the_same_seed_gives_the_same_model(case):
@@ -255,6 +270,10 @@ def test_a_class_of_one_row_counts_as_a_held_out_error():
         ({"test_corruption": 0.5}, "test_corruption must be"),
         ({"class_weight": "even"}, "class_weight"),
         ({"n_jobs": 0}, "n_jobs"),
+        ({"alpha": 0}, "alpha must be above 0"),
+        ({"naive_bayes": 1}, r"naive_bayes must be in \[0, 1\)"),
+        ({"average_with": []}, "all of noise_level, alpha"),
+        ({"scoring": ["accuracy", "f1"]}, "scoring must be one scorer"),
     ],
 )
 def test_bad_settings_are_named(settings, message):

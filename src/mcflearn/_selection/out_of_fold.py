@@ -22,6 +22,10 @@ class OutOfFold:
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
+    def take(self, which: Array | slice) -> Self:
+        """Some of the entries, by position or by mask."""
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
     def by_row(self, n_rows: int) -> Array:
         """Each training row's scores, as (n_rows, n_outputs), and NaN if it was never held out."""
         scores = np.full((n_rows, self.scores.shape[1]), np.nan)

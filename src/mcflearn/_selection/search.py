@@ -209,18 +209,24 @@ class Search(Generic[CandidateT, ModelT]):
             rival.release()
         return best
 
-    def cv_results(self) -> dict[str, Any]:
-        """Every candidate so far, in the columns of scikit-learn's ``GridSearchCV``."""
+    def cv_results(
+        self, describe: Callable[[CandidateT], dict[str, Any]] | None = None
+    ) -> dict[str, Any]:
+        """Every candidate so far, in the columns of scikit-learn's ``GridSearchCV``.
+
+        ``describe`` gives a candidate's parameters, if they are not its fields. Those that are
+        lists get no column of their own.
+        """
         results = list(self.results.values())
         measure, sign = ("score", 1) if self.metric.scorer else ("loss", -1)
-        params = [parameters_of(result.candidate) for result in results]
+        params = [(describe or parameters_of)(result.candidate) for result in results]
         n_folds = np.array([len(result.folds) for result in results])
         by_fold = np.full((len(results), n_folds.max()), np.nan)
         for row, result in zip(by_fold, results, strict=True):
             row[: len(result.folds)] = [sign * getattr(fold, measure) for fold in result.folds]
         scores = np.array([sign * result.estimate(measure) for result in results])
         ranked = np.nan_to_num(scores, nan=-np.inf)
-        names = dict.fromkeys(name for each in params for name in each)
+        names = dict.fromkeys(k for each in params for k, v in each.items() if type(v) is not list)
         return {
             "params": params,
             **{f"param_{name}": np.array([each.get(name) for each in params]) for name in names},

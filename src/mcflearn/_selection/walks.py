@@ -1,8 +1,7 @@
 """Ways to choose a search's next candidate from the results so far, instead of filling a grid."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Generic, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Generic
 
 import numpy as np
 
@@ -17,10 +16,6 @@ LEAST_GAIN = 5e-4
 PLATEAU_FOR_CLASSES, PLATEAU_FOR_NUMBERS = 0.03, 0.5
 # A plateau is crossed in strides of so many penalties, which are usually powers of 4.
 PLATEAU_STRIDE = 3
-
-# From the best candidate so far to paths that lead away from it, the likelier one first. A path
-# is a list of changes to the candidate's fields.
-Axis: TypeAlias = Callable[[Any], Sequence[Sequence[Mapping[str, Any]]]]
 
 
 def walk_grid(
@@ -109,31 +104,3 @@ class _GridWalk(Generic[CandidateT, ModelT]):
             return False
         self._level, self._alpha = level, alpha
         return self._best.beats(former, by=LEAST_GAIN)
-
-
-def walk_paths(
-    search: Search[Any, ModelT], start: Any, axes: Sequence[Axis]
-) -> Result[Any, ModelT]:
-    """Follow each axis in turn, on the screening folds alone.
-
-    Where the loss is flat a free search would mostly follow chance, so a rival takes over only if
-    it gains more than a standard error on the same rows.
-    """
-    best = search.evaluate(start, n_folds=search.n_screening)
-    for axis in axes:
-        first, lead = best, 0.0
-        for path in axis(best.candidate):
-            for change in path:
-                if search.out_of_time:
-                    return best
-                rival = search.evaluate(replace(best.candidate, **change), best, search.n_screening)
-                if (lead := rival.lead_over(best)) >= 1:
-                    best, rival = rival, best
-                if rival is not best:
-                    rival.release()
-                if lead < 1:
-                    break
-            # Any gain at all in one direction speaks against the other.
-            if best is not first or lead > 0:
-                break
-    return best

@@ -1,178 +1,286 @@
-"""Tunes the text classifier with few fits, and fits the winner."""
+"""Tunes and fits a text model: a weighted average of a few fits, as one table of weights.
 
-from collections.abc import Callable, Sequence
+Near the best setting the error is flat, so picking one would mostly follow chance. Instead a few
+unlike members run on the same folds, and their out-of-fold scores say what share each deserves.
+"""
+
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from mcflearn._core.fitting.config import FitConfig, choose_loss, choose_noise
 from mcflearn._core.fitting.data import Data
-from mcflearn._core.fitting.fit import Fit
-from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._selection.calibration import Calibration, calibrate, unadjusted_link
-from mcflearn._selection.folds import DEFAULT_FOLDS, Split, make_folds
+from mcflearn._core.losses import LOSSES
+from mcflearn._selection.averaging import Stack, find_shares, fit_stack
+from mcflearn._selection.calibration import Calibration, calibrate
+from mcflearn._selection.folds import Split
 from mcflearn._selection.out_of_fold import OutOfFold
-from mcflearn._selection.scoring import Metric, Scorer, row_errors
-from mcflearn._selection.search import Search
-from mcflearn._selection.walks import walk_paths
+from mcflearn._selection.scoring import Metric
+from mcflearn._selection.search import Result, Search
 from mcflearn._types import Array
-from mcflearn.linear_model._model import Model, train
-from mcflearn.text._features import Features, naive_bayes_penalty, without_characters
-from mcflearn.text._settings import Axis, Setting
-from mcflearn.text._tokens import Vocabulary
+from mcflearn._utils.link import Link
+from mcflearn._utils.progress import progress_bar
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.linear_model._model import NEVER
+from mcflearn.linear_model._predictor import Predictor
+from mcflearn.noise._damage import drop_words
+from mcflearn.text._block import TextBlock
+from mcflearn.text._features import TrainingNgrams
+from mcflearn.text._folds import TextFold, choose_splits, is_alone, renumbered
+from mcflearn.text._naive_bayes import count_outputs
+from mcflearn.text._problem import Linear, TextProblem, fits_densely
+from mcflearn.text._pruning import MOST_UNPRUNED, count_needed, prune
+from mcflearn.text._settings import Member, Setting, TextOptions
+from mcflearn.text._tokens.corpus import tokenize
 
-# Only as many folds are run as hold out this many rows: to compare settings, and to calibrate.
-SCREENING_ROWS, CALIBRATION_ROWS = 800, 2_000
-# With more classes than this, a further fold would cost more than the rest of the search.
-MOST_CLASSES_FOR_MORE_FOLDS = 8
-FOLD_TOL, FINAL_TOL, MAX_ITER = 0.02, 0.01, 100
-# A fold leaves the character n-grams out by a penalty, which saves building its matrices again.
-LEAST_CHARACTER_WEIGHT = 0.01
+# A member with less of a share than this is not worth its final fit.
+LEAST_SHARE = 0.08
+# A single member has to lead the average by so many standard errors, as it seldom does by chance.
+LEAD_TO_WIN = 2
+# Stacking takes time and parameters in the square of the outputs.
+MOST_OUTPUTS_TO_STACK = 300
+# Past this many stored values times outputs, a fit takes ten seconds, and two members must do.
+MOST_WORK = 16e9
 
-
-@dataclass(frozen=True)
-class Problem:
-    """Weighted rows and what is computed from their labels, ready for any setting."""
-
-    training: TrainingSet
-    penalty: Array
-    characters: slice
-
-    @classmethod
-    def of(cls, data: Data, vocabulary: Vocabulary, workers: Workers) -> "Problem":
-        """``data`` holds counts, which are overwritten."""
-        data = replace(data, X=vocabulary.weigh(data.X, copy=False))
-        return cls(data.training(workers), naive_bayes_penalty(data), vocabulary.blocks[1])
-
-    def solve(self, setting: Setting, start: Fit | None, tol: float) -> Model:
-        training, key = self.training, (setting.noise, setting.noise_level)
-        noise = training.cached("noise", key, lambda: choose_noise(*key, training.columns))
-        loss = choose_loss(setting.loss, "gaussian", "ovr", training, noise.corruption)
-        penalty = self.penalty.copy()
-        penalty[:, self.characters] /= max(setting.character_weight, LEAST_CHARACTER_WEIGHT) ** 2
-        return train(
-            training, FitConfig(loss, noise, setting.alpha, penalty, True, tol, MAX_ITER), start
-        )
+TextResult = Result[Setting, None]
 
 
-@dataclass(frozen=True)
-class TextFold:
-    problem: Problem
-    rows: Array
-    held_out: Data
-
-    def fit(self, setting: Setting, start: Model | None) -> tuple[Model, OutOfFold]:
-        model = self.problem.solve(setting, None if start is None else start.fit, FOLD_TOL)
-        data = self.held_out
-        scores = data.X @ model.fit.weights.astype(np.float32) + model.fit.intercept
-        return model, OutOfFold(self.rows, scores, data.target, data.weight)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TunedText:
-    setting: Setting
-    vocabulary: Vocabulary
-    fit: Fit
-    calibration: Calibration
-    out_of_fold: OutOfFold | None  # None if every class has one text
-    held_out_error: float
-    held_out_rows: int
+    predictor: Predictor
     cv_results: dict[str, Any]
+    best_index: int
+    # Scores as the predictor gives them, by models that had not seen the rows. None if there are
+    # too few rows to hold any out.
+    out_of_fold: OutOfFold | None
+    error: float  # the share misclassified, or the root mean squared error
+    n_held_out: int
+    without_noise: float | None = None  # the same error, if the options ask for it
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(self.cv_results["params"][self.best_index])
 
 
-@dataclass
+def tune_text(
+    texts: Sequence[str],
+    labels: Data,
+    options: TextOptions,
+    rng: np.random.Generator,
+    workers: Workers,
+    splits: Sequence[Split] | None = None,
+) -> TunedText:
+    """Search, and fit the winner to all the texts. ``labels.X`` is not used.
+
+    By default only some rows of a large set are held out. Given ``splits`` are all run.
+    """
+    rows = np.flatnonzero(labels.weight)
+    data = labels.take(rows)
+    data = replace(data, sample_weight=data.sample_weight / data.weight.mean())
+    splits = None if splits is None else renumbered(splits, rows, labels.n_rows)
+    tuned = TextSearch([texts[i] for i in rows.tolist()], data, options, rng, workers, splits).run()
+    held_out = tuned.out_of_fold
+    return replace(tuned, out_of_fold=held_out and replace(held_out, rows=rows[held_out.rows]))
+
+
 class TextSearch:
-    features: Features
-    data: Data  # counts, and no row without weight
-    lost_shares: Sequence[float]  # of the words of held-out texts; empty for none
-    rng: np.random.Generator
-    workers: Workers
-    deadline: float  # on the monotonic clock
-    advance: Callable[[float], None]  # by one for each candidate, and for the last fit
-    scorer: Scorer | None = None
+    """`tune_text` for rows that all have weight."""
 
-    def __post_init__(self) -> None:
-        data = self.data
-        assert data.classes is not None
-        self._class_sizes = np.bincount(data.target, minlength=len(data.classes))
-        # A class's only row is never held out, since it is known to be an error if it were.
-        self._alone = self._class_sizes[data.target] == 1
-
-    def run(self, start: Setting, axes: list[Axis]) -> TunedText:
-        setting, warm, held_out = start, None, None
-        results: dict[str, Any] = {"params": [dict(vars(start))], "mean_test_error": np.ones(1)}
-        if splits := self._splits():
-            self._seeds = dict(zip(splits, self.rng.integers(2**63, size=len(splits)), strict=True))
-            search = Search(
-                splits,
-                self._prepare,
-                TextFold.fit,
-                Metric(self._calibrate, self.scorer),
-                self.workers,
-                deadline=self.deadline,
-                n_screening=_enough(splits, SCREENING_ROWS),
-                on_candidate=lambda: self.advance(1),
-            )
-            best = walk_paths(search, start, axes)
-            results = search.cv_results()
-            search.release_folds()
-            if not search.out_of_time:
-                search.evaluate(best.candidate)
-            search.release_folds()
-            setting, warm, held_out = best.candidate, best.models[0].fit, best.out_of_fold
-            best.release()
-
-        vocabulary, model = self._fit_all_rows(setting, warm)
-        self.advance(1)
-        calibration = self._calibrate(held_out, model)
-        unlearnable = self.data.weight[self._alone].sum() / self.data.weight.sum()
-        error, n_rows = 0.0, int(self._alone.sum())
-        if held_out is not None:
-            error = float(np.average(row_errors(held_out, calibration), weights=held_out.weight))
-            n_rows += len(held_out.rows)
-        error = float(unlearnable + (1 - unlearnable) * error)
-        return TunedText(
-            setting, vocabulary, model.fit, calibration, held_out, error, n_rows, results
+    def __init__(
+        self,
+        texts: Sequence[str],
+        labels: Data,
+        options: TextOptions,
+        rng: np.random.Generator,
+        workers: Workers,
+        splits: Sequence[Split] | None = None,
+    ) -> None:
+        self._texts, self._options, self._workers = texts, options, workers
+        corpus, n_outputs = tokenize(texts), count_outputs(labels)
+        self._ngrams = TrainingNgrams.learn(corpus, n_outputs)
+        self._data = data = replace(labels, X=self._ngrams.vocabulary.count(corpus, workers.count))
+        self._splits = choose_splits(data, rng) if splits is None else list(splits)
+        self._seed = int(rng.integers(2**63))
+        is_classes = labels.classes is not None
+        self._class_sizes = None
+        if labels.classes is not None:
+            self._class_sizes = np.bincount(labels.target, minlength=len(labels.classes))
+        self._members = options.members
+        if options.shares is None and data.X.nnz * n_outputs > MOST_WORK:
+            self._members = options.members[:2]
+        shape = data.X.shape[1], n_outputs
+        # Pruning costs accuracy where one output's weights are all that there is.
+        self._prunes = is_classes and n_outputs > 1 and np.prod(shape) > MOST_UNPRUNED
+        # With two classes, calibration does all that a stack could.
+        self._can_stack = (n_outputs > 1 or not is_classes) and (
+            n_outputs <= MOST_OUTPUTS_TO_STACK and fits_densely(*shape)
+        )
+        self._stacks: dict[Setting, Stack] = {}
+        metric: Metric[None] = Metric(self._calibrate if is_classes else None, options.scorer)
+        self._search: Search[Setting, None] = Search(
+            self._splits,
+            self._prepare,
+            self._fit,
+            metric,
+            workers,
+            deadline=options.deadline,
+            n_screening=len(self._splits),
         )
 
-    def _splits(self) -> list[Split]:
-        if self._alone.all():
-            return []
-        data = replace(self.data, sample_weight=self.data.sample_weight * ~self._alone)
-        rows = np.arange(data.n_rows)
-        splits = [
-            Split(np.delete(rows, s.test), s.test)
-            for s in make_folds(data, self.rng, DEFAULT_FOLDS)
-        ]
-        few_classes = len(self._class_sizes) <= MOST_CLASSES_FOR_MORE_FOLDS
-        return splits[: _enough(splits, CALIBRATION_ROWS if few_classes else SCREENING_ROWS)]
+    def run(self) -> TunedText:
+        n_fits = len(self._members) * (len(self._splits) + 1)
+        with progress_bar("Tuning", n_fits, self._options.verbose) as self._advance:
+            if not self._splits:
+                return self._without_folds()
+            best, clean = self._choose()
+            setting, calibration, held_out = best.candidate, best.calibration, best.out_of_fold
+            n_kept = self._count_needed(setting, calibration)
+            self._search.release_folds()
+            predictor = self._fit_all_rows(setting, calibration, n_kept)
+        return TunedText(
+            predictor,
+            self._search.cv_results(self._options.parameters),
+            self._search.index_of(best),
+            replace(held_out, scores=held_out.scores + self._shift(calibration)),
+            self._error(best),
+            len(held_out.rows) + int(is_alone(self._data).sum()),
+            clean and self._error(clean),
+        )
+
+    def _choose(self) -> tuple[TextResult, TextResult | None]:
+        """The winner and, if they are to be compared, the best model without noise."""
+        options, search = self._options, self._search
+        if options.shares is not None:
+            setting = Setting(self._members, options.shares)
+            return self._evaluate(setting, stacking=bool(options.stacking)), None
+        singles: list[TextResult] = []
+        for member in self._members:
+            if not singles or not search.out_of_time:
+                singles.append(self._evaluate(Setting((member,)), bool(options.stacking)))
+        best = self._best_of(singles)
+        quiet = [single for single in singles if not single.candidate.has_noise]
+        if not options.against_no_noise or not quiet:
+            return best, None
+        clean = self._best_of(quiet) if best.candidate.has_noise else best
+        return clean if clean.error < best.error and not options.scorer else best, clean
+
+    def _best_of(self, singles: list[TextResult]) -> TextResult:
+        """Their average, unless one of them is clearly better alone."""
+        members = [single.candidate.members[0] for single in singles]
+        shares = np.ones(1)
+        if len(members) > 1:
+            scores = [self._out_of_fold(Setting((member,))) for member in members]
+            shares = find_shares(scores, self._class_sizes)
+        order = [i for i in np.argsort(-shares, kind="stable") if shares[i] >= LEAST_SHARE]
+        # Rounded, so that best_params_ can be read and typed.
+        others = [round(float(share), 2) for share in shares[order[1:]] / shares[order].sum()]
+        average = Setting(tuple(members[i] for i in order), (1.0 - sum(others), *others))
+        stacking = self._options.stacking
+        if stacking is None:
+            stacking = len(members) > 1 or not self._search.out_of_time
+        best = self._evaluate(average, stacking)
+        for single in singles:
+            if single is not best and single.lead_over(best) >= LEAD_TO_WIN:
+                best = single
+        return best
+
+    def _evaluate(self, setting: Setting, stacking: bool) -> TextResult:
+        if stacking and self._can_stack:
+            plain, setting = self._out_of_fold(setting), replace(setting, stacking=True)
+            if setting not in self._stacks:
+                calibration = None if self._class_sizes is None else self._calibrate(plain)
+                self._stacks[setting] = fit_stack(plain, calibration, self._workers)
+        return self._search.evaluate(setting)
+
+    def _out_of_fold(self, setting: Setting) -> OutOfFold:
+        def on_fold(number: int) -> OutOfFold:
+            return self._search.fold(number).out_of_fold(setting)
+
+        return OutOfFold.joined(self._workers.map(on_fold, range(len(self._splits))))
 
     def _prepare(self, split: Split) -> TextFold:
-        training, held_out = self.data.take(split.train), self.data.take(split.test)
-        vocabulary, counts = self.features.seen_in(training.X), held_out.X
-        if self.lost_shares:
-            rng = np.random.default_rng(self._seeds[split])
-            levels = rng.permutation(np.resize(self.lost_shares, len(split.test)))
-            counts = self.features.counts_after_loss(split.test, levels, rng)
-        held_out = replace(held_out, X=vocabulary.weigh(counts, copy=False))
-        return TextFold(Problem.of(training, vocabulary, self.workers), split.test, held_out)
+        number = self._splits.index(split)
+        training, held_out = self._data.take(split.train), self._data.take(split.test)
+        vocabulary = self._ngrams.seen_in(training.X)
+        if lost_shares := self._options.lost_shares:
+            rng = np.random.default_rng([self._seed, number])
+            shares = rng.permutation(np.resize(lost_shares, len(split.test)))
+            pairs = zip(split.test.tolist(), shares.tolist(), strict=True)
+            X = vocabulary.transform([drop_words(self._texts[i], share, rng) for i, share in pairs])
+        else:
+            X = vocabulary.weigh(held_out.X, copy=False)
+        problem = TextProblem(training, vocabulary, self._options, self._workers)
+        models: dict[Member, Linear] | None = {} if self._prunes and number == 0 else None
+        return TextFold(number, problem, split.test, replace(held_out, X=X), models, self._advance)
 
-    def _fit_all_rows(self, setting: Setting, start: Fit | None) -> tuple[Vocabulary, Model]:
-        vocabulary, data = self.features.vocabulary, self.data
-        if setting.character_weight == 0:
-            words, vocabulary = vocabulary.blocks[0], without_characters(vocabulary)
-            data = replace(data, X=data.X[:, words])
-            start = start and replace(start, weights=start.weights[words])
-        problem = Problem.of(data, vocabulary, self.workers)
-        return vocabulary, problem.solve(setting, start, FINAL_TOL)
+    def _fit(self, fold: TextFold, setting: Setting, start: None) -> tuple[None, OutOfFold]:
+        if not setting.stacking:
+            return None, fold.out_of_fold(setting)
+        first = sum(len(split.test) for split in self._splits[: fold.number])
+        return None, self._stacks[setting].out_of_fold.take(slice(first, first + len(fold.rows)))
 
-    def _calibrate(self, held_out: OutOfFold | None, model: Model) -> Calibration:
-        return calibrate(held_out, unadjusted_link(model.config.loss), self._class_sizes)
+    def _calibrate(self, held_out: OutOfFold | None, model: None = None) -> Calibration:
+        form = next(form for (_, many), form in LOSSES[self._options.loss].items() if not many)
+        kind = "sigmoid" if count_outputs(self._data) == 1 else "softmax"
+        return calibrate(held_out, Link(kind, form.log_odds_per_score), self._class_sizes)
 
+    def _count_needed(self, setting: Setting, calibration: Calibration | None) -> int | None:
+        """How many weights to keep, judged on the first fold. None is all."""
+        fold: TextFold = self._search.fold(0)
+        if not fold.models or calibration is None:
+            return None
+        model = Linear.average([fold.models[member] for member in setting.members], setting.shares)
+        model, spreads = model.then(self._stacks.get(setting)), fold.problem.spreads
+        return count_needed(model.weights, model.intercept, spreads, fold.held_out.X, calibration)
 
-def _enough(splits: list[Split], n_rows: int) -> int:
-    """How many of the folds it takes to hold out about that many rows."""
-    held_out = np.cumsum([len(split.test) for split in splits])
-    return min(len(splits), int(np.searchsorted(held_out, n_rows)) + 1)
+    def _fit_all_rows(
+        self, setting: Setting, calibration: Calibration | None, n_kept: int | None
+    ) -> Predictor:
+        problem = TextProblem(self._data, self._ngrams.vocabulary, self._options, self._workers)
+        models = [problem.solve(member, self._advance) for member in setting.members]
+        model = Linear.average(models, setting.shares).then(self._stacks.get(setting))
+        if not model.converged:
+            message = f"The text model did not converge with {self._options.parameters(setting)}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        if n_kept is not None:
+            model = replace(model, weights=prune(model.weights, problem.spreads, n_kept))
+        return Predictor(
+            FeatureMap((TextBlock(("text",), self._ngrams.vocabulary),)),
+            model.weights.T,
+            model.intercept + self._shift(calibration),
+            missing=None,
+            classes=self._data.classes,
+            link=calibration and calibration.link,
+            kind="classes" if calibration else "number",
+        )
+
+    def _shift(self, calibration: Calibration | None) -> Array | float:
+        """What is added to the fitted intercepts. A class without rows is never predicted."""
+        if calibration is None or self._class_sizes is None:
+            return 0.0
+        never = np.where(self._class_sizes, 0, NEVER)
+        return calibration.shift + (np.diff(never) if len(never) == 2 else never)
+
+    def _without_folds(self) -> TunedText:
+        """Every class has one text, so nothing can be tuned or measured."""
+        shares = self._options.shares or (1.0,)
+        setting = Setting(self._members[: len(shares)], shares)
+        calibration = None if self._class_sizes is None else self._calibrate(None)
+        error = 1.0 if calibration else np.nan
+        results = {
+            "params": [self._options.parameters(setting)],
+            "mean_test_score": np.full(1, np.nan),
+            "mean_test_error": np.full(1, error),
+        }
+        predictor = self._fit_all_rows(setting, calibration, None)
+        return TunedText(predictor, results, 0, None, error, self._data.n_rows)
+
+    def _error(self, result: TextResult) -> float:
+        """A class's only row is not held out, since it is known to be an error if it were."""
+        weight = self._data.weight
+        unlearnable = float(weight[is_alone(self._data)].sum() / weight.sum())
+        return unlearnable + (1 - unlearnable) * result.error

@@ -1,98 +1,163 @@
-"""Where the text classifier's search starts, and the paths that it may take from there."""
+"""The models that a text search fits and averages, and what the user has fixed of them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 
 from mcflearn._core.losses import LOSSES
-from mcflearn._utils.parameters import check_choice
-from mcflearn.noise import Blankout
+from mcflearn._selection.scoring import Scorer
+from mcflearn._utils.parameters import check_choice, check_flag, check_non_negative
+from mcflearn.linear_model._grid import check_test_corruption
+from mcflearn.noise._base import Noise
+from mcflearn.noise._blankout import Blankout
 from mcflearn.noise._choice import as_noise, checked_level
 
-# (blankout level, alpha), from weak to strong. The best values of the two rise together, so one
-# ladder does the work of a grid.
-STRENGTHS = [(0.0, 0.1), (0.3, 0.2), (0.5, 0.25), (0.6, 0.7), (0.75, 1.5), (0.85, 4), (0.9, 16)]
-MANY_CLASS_RUNG, TWO_CLASS_RUNG = 2, 3
-# Other noises add far more variance to tf-idf values than blankout does at the same level.
-OTHER_LEVELS = [0.0, 0.01, 0.03, 0.1, 0.3, 0.6]
-OTHER_RUNG = 2
-ALPHA_STEPS = 2.0 ** np.arange(1, 9)
-# These losses curve less than the squared ones, and need less of a penalty.
-ALPHA_SCALES = {"logistic": 1 / 8, "exponential": 1 / 4}
-# The weight of the character n-grams beside the words': usually, and as tried on short texts.
-CHARACTER_WEIGHT, HEAVY_CHARACTER_WEIGHT = 0.7, 1.4
 
-Change = dict[str, Any]
-# Paths that lead opposite ways from the best setting so far, the likelier one first.
-Axis = Callable[["Setting"], list[list[Change]]]
+@dataclass(frozen=True)
+class Member:
+    """One fit's regularisation. `TextClassifier` describes the fields."""
+
+    noise_level: float
+    alpha: float
+    character_weight: float
+    naive_bayes: float
+
+
+# Each suits another kind of data. On the development sets of docs/text.md, a weighted average of
+# these four came within 0.2% of the error of an average of eleven. The likeliest come first.
+MEMBERS = (
+    Member(0.7, 0.2, 1.0, 0.9),  # many weak clues, as in reviews
+    Member(0.0, 0.4, 1.2, 0.7),  # a few decisive words, as in news topics
+    Member(0.5, 0.5, 1.5, 0.0),  # too few texts to a class for naive Bayes
+    Member(0.0, 2.0, 0.5, 0.7),  # labels that the text hardly determines
+)
+# For texts that will lose more of their words than any of those drops.
+MEMBER_FOR_LOST_WORDS = Member(0.9, 0.5, 1.0, 0.7)
+# Other noises add far more variance to tf-idf values than blankout does at the same level.
+OTHER_LEVEL_SCALE = 0.1
+# Beside the squared hinge's. The first two curve less; the last never lets a row go.
+ALPHA_SCALES = {"logistic": 1 / 8, "exponential": 1 / 4, "quadratic": 2}
 
 
 @dataclass(frozen=True)
 class Setting:
-    loss: str
-    noise: Any
-    noise_level: float
-    alpha: float
-    character_weight: float
+    """A candidate of the search: a weighted average of members, the weightiest first."""
+
+    members: tuple[Member, ...]
+    shares: tuple[float, ...] = (1.0,)
+    stacking: bool = False
+
+    @property
+    def has_noise(self) -> bool:
+        return any(member.noise_level for member in self.members)
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What the user has fixed. None is left to the search."""
+class TextOptions:
+    """Checked settings of `tune_text`."""
 
-    loss: str | None
-    noise: Any
-    level: float | None
+    loss: str
+    noise: str | Noise
+    members: tuple[Member, ...]
+    shares: tuple[float, ...] | None = None  # None is searched
+    stacking: bool | None = None
+    lost_shares: Sequence[float] = ()  # of the words of held-out texts
+    scorer: Scorer | None = None
+    deadline: float = np.inf  # on the monotonic clock
+    # Also average the members without noise, and keep that model if its error is lower.
+    against_no_noise: bool = False
+    verbose: bool | None = None
 
     @classmethod
-    def checked(cls, loss: Any, noise: Any, level: Any) -> "Choices":
+    def checked(
+        cls,
+        loss: str,
+        noise: str | Noise,
+        fixed: Mapping[str, float | None],
+        test_corruption: object = None,
+        average_with: Sequence[Mapping[str, float]] | None = None,
+        stacking: bool | None = None,
+    ) -> Self:
+        """``fixed`` has fields of `Member`, with None for those that may vary."""
         check_choice("loss", loss, ["auto", *LOSSES])
+        loss = "squared_hinge" if loss == "auto" else loss
         noise = "blankout" if isinstance(noise, str) and noise == "auto" else noise
-        if isinstance(noise, list | tuple) or np.ndim(level):
+        if isinstance(noise, list | tuple) or np.ndim(level := fixed.get("noise_level")):
             raise ValueError(
                 "noise and noise_level must be one noise and one number, since the columns are "
-                f"not known in advance; got {noise!r} and {level!r}."
+                f"not known in advance; got {noise!r} and {fixed.get('noise_level')!r}."
             )
-        instance = as_noise(noise)
-        level = None if level is None else float(checked_level(level, instance, 0))
-        return cls(None if loss == "auto" else loss, noise, level)
+        instance, lost_shares = as_noise(noise), _lost_shares(test_corruption)
+        given = _checked_fields({k: v for k, v in fixed.items() if v is not None}, instance)
+        stacking = None if stacking is None else check_flag("stacking", stacking)
+        if average_with is not None:
+            members, shares = _given_average(given, average_with, instance)
+            return cls(loss, noise, members, shares, stacking, lost_shares)
+        usual = [*MEMBERS, *[MEMBER_FOR_LOST_WORDS] * bool(lost_shares)]
+        adapted = (replace(_adapted(m, loss, instance, level), **given) for m in usual)
+        return cls(loss, noise, tuple(dict.fromkeys(adapted)), None, stacking, lost_shares)
 
-    def plan(self, n_classes: int, long_texts: bool) -> tuple[Setting, list[Axis]]:
-        """The first setting to try, and the axes to explore in turn."""
-        rung = TWO_CLASS_RUNG if n_classes == 2 else MANY_CLASS_RUNG
-        level, alpha = STRENGTHS[rung]
-        loss = self.loss or "squared_hinge"
-        scale = ALPHA_SCALES.get(loss, 1)
-        start = Setting(loss, self.noise, level, alpha * scale, CHARACTER_WEIGHT)
-        axes: list[Axis]
-        if self.level is not None:
-            start, axes = replace(start, noise_level=self.level), [_alphas]
-        elif isinstance(noise := as_noise(self.noise), Blankout):
-            ladder = [{"noise_level": q, "alpha": a * scale} for q, a in STRENGTHS]
-            axes = [lambda _: _both_ways(ladder, rung, up_first=n_classes == 2)]
-        else:
-            ladder = [{"noise_level": q * min(1, noise.level_limit)} for q in OTHER_LEVELS]
-            start = replace(start, noise_level=ladder[OTHER_RUNG]["noise_level"])
-            axes = [lambda _: _both_ways(ladder, OTHER_RUNG, up_first=False), _alphas]
-
-        characters = 0.0 if long_texts else HEAVY_CHARACTER_WEIGHT
-        axes.append(lambda _: [[{"character_weight": characters}]])
-        # With many classes a fit is dear, and the logistic loss has not been seen to win.
-        if self.loss is None and n_classes == 2:
-            axes.append(_logistic)
-        return start, axes
+    def parameters(self, setting: Setting) -> dict[str, Any]:
+        """The arguments with which an estimator fits just this candidate."""
+        others = zip(setting.members[1:], setting.shares[1:], strict=True)
+        return {
+            "loss": self.loss,
+            "noise": self.noise,
+            **asdict(setting.members[0]),
+            "average_with": [{"share": share, **asdict(member)} for member, share in others],
+            "stacking": setting.stacking,
+        }
 
 
-def _both_ways(ladder: list[Any], rung: int, up_first: bool) -> list[list[Change]]:
-    up, down = ladder[rung + 1 :], ladder[:rung][::-1]
-    return [up, down] if up_first else [down, up]
+def _adapted(member: Member, loss: str, noise: Noise, fixed_level: float | None) -> Member:
+    level, alpha = member.noise_level, member.alpha * ALPHA_SCALES.get(loss, 1)
+    if fixed_level == 0:
+        # The penalty stands in for the noise.
+        alpha = round(alpha / (1 - level), 3)
+    if not isinstance(noise, Blankout):
+        level = round(level * OTHER_LEVEL_SCALE * min(1, noise.level_limit), 3)
+    return replace(member, noise_level=level, alpha=alpha)
 
 
-def _alphas(best: Setting) -> list[list[Change]]:
-    return [[{"alpha": best.alpha * float(step) ** way} for step in ALPHA_STEPS] for way in (1, -1)]
+def _checked_fields(given: Mapping[str, object], noise: Noise) -> dict[str, float]:
+    checked = {
+        name: float(checked_level(value, noise, 0))
+        if name == "noise_level"
+        else check_non_negative(name, value)
+        for name, value in given.items()
+    }
+    if checked.get("alpha") == 0:
+        raise ValueError("alpha must be above 0, since there are more n-grams than texts.")
+    if checked.get("naive_bayes", 0) >= 1:
+        raise ValueError(f"naive_bayes must be in [0, 1), got {given['naive_bayes']!r}.")
+    return checked
 
 
-def _logistic(best: Setting) -> list[list[Change]]:
-    return [[{"loss": "logistic", "alpha": best.alpha * ALPHA_SCALES["logistic"]}]]
+def _given_average(
+    first: dict[str, float], others: object, noise: Noise
+) -> tuple[tuple[Member, ...], tuple[float, ...]]:
+    names = [field.name for field in fields(Member)]
+    if len(first) < len(names):
+        raise ValueError(f"With average_with, all of {', '.join(names)} must be given too.")
+    if not isinstance(others, list | tuple) or not all(
+        isinstance(other, Mapping) and set(other) == {"share", *names} for other in others
+    ):
+        raise ValueError(
+            f"average_with must be a list of dicts of share, {', '.join(names)}, as in "
+            f"best_params_; got {others!r}."
+        )
+    shares = [other["share"] for other in others]
+    if not all(isinstance(share, Real) and share > 0 for share in shares) or not sum(shares) < 1:
+        raise ValueError(f"The shares of average_with must be above 0 and sum to under 1: {shares}")
+    rest = [_checked_fields({name: other[name] for name in names}, noise) for other in others]
+    return tuple(Member(**each) for each in (first, *rest)), (1.0 - sum(shares), *shares)
+
+
+def _lost_shares(test_corruption: object) -> list[float]:
+    if (test := check_test_corruption(test_corruption)) is None:
+        return []
+    check_choice("test_corruption's noise", test[0], ("deletion", "missing", "blankout"))
+    return list(test[1])

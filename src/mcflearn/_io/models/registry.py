@@ -44,6 +44,7 @@ ESTIMATORS = {
     "TableClassifier": "mcflearn:TableClassifier",
     "TableRegressor": "mcflearn:TableRegressor",
     "TextClassifier": "mcflearn:TextClassifier",
+    "TextRegressor": "mcflearn:TextRegressor",
     "TextVectorizer": "mcflearn.text:TextVectorizer",
     "VisualWords": "mcflearn.image:VisualWords",
 }

@@ -1,0 +1,116 @@
+"""What `TextClassifier` and `TextRegressor` share."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import wraps
+from typing import TypeAlias, TypeVar, cast
+
+import numpy as np
+from sklearn.utils import Tags
+
+from mcflearn._core.fitting.data import Data
+from mcflearn._core.linalg.workers import Workers
+from mcflearn._io.files import as_table
+from mcflearn._selection.scoring import Scorer
+from mcflearn._types import Array, Rows, Seed
+from mcflearn._utils.parameters import check_non_negative
+from mcflearn.linear_model._blocks import Contribution
+from mcflearn.linear_model._fitted import PredictorEstimator, PredictorField
+from mcflearn.linear_model._scoring import as_dense
+from mcflearn.noise._base import Noise
+from mcflearn.noise._corrupt import as_generator
+from mcflearn.text._block import TextBlock
+from mcflearn.text._search import tune_text
+from mcflearn.text._settings import Member, TextOptions
+from mcflearn.text._tokens import Vocabulary, check_texts
+
+Method = TypeVar("Method", bound=Callable[..., object])
+LostWords: TypeAlias = tuple[str, float | Sequence[float]] | None
+Scoring: TypeAlias = str | Callable[..., float] | None
+OtherMembers: TypeAlias = Sequence[Mapping[str, float]] | None
+
+
+def also_named_texts(method: Method) -> Method:
+    """Accept ``texts=``, which was version 0.1.0's name for ``X``."""
+
+    @wraps(method)
+    def either(*args: object, **kwargs: object) -> object:
+        if "texts" in kwargs and "X" not in kwargs:
+            kwargs["X"] = kwargs.pop("texts")
+        return method(*args, **kwargs)
+
+    return cast(Method, either)
+
+
+class TextEstimator(PredictorEstimator):
+    random_state: Seed
+    noise: str | Noise
+    time_budget: float | None
+    test_corruption: LostWords
+    scoring: Scoring
+    average_with: OtherMembers
+    stacking: bool | None
+    n_jobs: int | None
+    verbose: bool | None
+
+    intercept_ = PredictorField("intercept")
+
+    @property
+    def coef_(self) -> Array:
+        # A pruned model keeps its weights sparse.
+        return as_dense(self._predictor().coef)
+
+    @coef_.setter
+    def coef_(self, coef: Array) -> None:
+        self.predictor_ = replace(self._predictor(), coef=coef)
+
+    @property
+    def vocabulary_(self) -> Vocabulary:
+        return cast(TextBlock, self._predictor().features.blocks[0]).vocabulary
+
+    def _tune(self, texts: list[str], labels: Data, loss: str, is_weighted: bool) -> None:
+        budget = self.time_budget
+        seconds = np.inf if budget is None else check_non_negative("time_budget", budget)
+        fixed = {field.name: getattr(self, field.name) for field in fields(Member)}
+        options = replace(
+            TextOptions.checked(
+                loss, self.noise, fixed, self.test_corruption, self.average_with, self.stacking
+            ),
+            deadline=time.monotonic() + seconds,
+            verbose=None if self.verbose is None else bool(self.verbose),
+        )
+        if self.scoring is not None:
+            # The search numbers only the rows that have weight.
+            weighted = labels.take(np.flatnonzero(labels.weight))
+            metadata = {"sample_weight": weighted.sample_weight} if is_weighted else {}
+            options = replace(options, scorer=Scorer(self.scoring, weighted, metadata))
+        with Workers(self.n_jobs) as workers:
+            tuned = tune_text(texts, labels, options, as_generator(self.random_state), workers)
+        self.predictor_, self.best_params_ = tuned.predictor, tuned.params
+        self.cv_results_, self.best_index_ = tuned.cv_results, tuned.best_index
+        self.best_score_ = float(tuned.cv_results["mean_test_score"][tuned.best_index])
+        self.held_out_error_, self.held_out_rows_ = tuned.error, tuned.n_held_out
+        self.loss_, self.noise_ = options.loss, options.noise
+        self.noise_level_, self.alpha_ = tuned.params["noise_level"], tuned.params["alpha"]
+
+    def _scores(self, X: Rows) -> Array:
+        return self._predictor().scores(self.vocabulary_.transform(X))
+
+    def _explain_text(self, text: str, label: object = None) -> list[Contribution]:
+        if not isinstance(text, str):
+            raise ValueError(f"text must be one string, not {type(text).__name__}.")
+        return self._explain(as_table({"text": [text]}), label)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def training_texts(X: Rows) -> tuple[list[str], Array]:
+    """The texts, and a matrix without columns for `Data` to hold in their place."""
+    if not (texts := check_texts(X)):
+        raise ValueError("texts is empty; at least two texts are needed.")
+    return texts, np.empty((len(texts), 0))
