@@ -24,6 +24,7 @@ with atheris.instrument_imports(include=["mcflearn._io.models", "mcflearn.linear
     from mcflearn._io.files.table import Origin
     from mcflearn._io.models import load, predictor_of, read_model
     from mcflearn.inspection._explanations import strongest
+    from mcflearn.linear_model._contributions import explain_rows
 
 FIXTURES = sorted((Path(__file__).parents[1] / "tests/io/models/fixtures").glob("*/*.mcf"))
 ODD = [None, True, 0, 1, -1, 2, 0.5, 2**31, 10**30, 1e308, "", "x", "<f8", "|u1", "<U1", [], {}]
@@ -93,6 +94,7 @@ def try_one(data: bytes) -> None:
         strongest(predictor, 3)
         scores = predictor.predict(TABLE).scores
         predictor.decide(scores)
+        explain_rows(predictor, TABLE)
         if predictor.link is not None:
             predictor.probabilities(scores)
 

@@ -107,3 +107,16 @@ def test_a_table_model_names_its_columns_and_explains_a_row():
     assert dict(model.explain(frame.iloc[0])) == dict(model.explain(frame[:1])) == parts
     with pytest.raises(ValueError, match="takes one row"):
         model.explain(frame)
+
+
+def test_an_old_stack_s_words_and_columns_have_effects_on_one_scale():
+    """Version 0.1.0 fitted the file, a text's scores stacked beside x, to rows like these."""
+    predictor = mcflearn.load(FIXTURES / "stacked_in_format1.mcf").predictor_
+    rng = np.random.default_rng(0)
+    texts = [" ".join(words) for words in rng.choice(list("abcdefgh"), (1000, 3))]
+    X = predictor.features.encode(as_table({"text": texts, "x": rng.normal(size=1000)})).matrix
+    names = predictor.features.names(np.arange(X.shape[1]))
+    effects = dict(zip(names, predictor.coef[0] * X.toarray().std(axis=0), strict=True))
+    found = dict(strongest(predictor, 3)["True"])
+    assert found.keys() == {"x", "text: a", "text: b"}
+    assert_allclose([effects[name] / effects["x"] for name in found], [*found.values()], rtol=0.15)

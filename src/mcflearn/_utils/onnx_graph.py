@@ -56,7 +56,9 @@ class Graph:
     def cast(self, x: str, dtype: DTypeLike) -> str:
         return self("Cast", x, to=self._type(dtype))
 
-    def output(self, name: str, x: str, shape: Sequence[int], dtype: DTypeLike = None) -> None:
+    def output(
+        self, name: str, x: str, shape: Sequence[int], dtype: DTypeLike | None = None
+    ) -> None:
         """``shape`` is that of one row. Without ``dtype``, x is cast to the graph's own."""
         if dtype is None:
             x, dtype = self.cast(x, self.dtype), self.dtype

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from mcflearn._io.files import as_table
 from mcflearn._types import Array, Matrix, Rows, Seed
-from mcflearn._utils.schema import integer
 from mcflearn._utils.validation import check_matrix, is_dask
 from mcflearn.inspection._frames import (
     Emptied,
@@ -262,9 +261,9 @@ def _group_numbers(groups: Groups | None, names: Sequence[Hashable]) -> Array | 
             raise ValueError(f"Each of groups must be a list of columns, but one is {group!r}.")
         for column in group:
             at = places.get(column, column)
-            if not integer(at) or not 0 <= at < len(names):  # type: ignore[operator]
+            if not isinstance(at, int | np.integer) or not 0 <= at < len(names):
                 raise ValueError(f"groups names the column {column!r}, which X does not have.")
-            if numbers[at] not in (UNGROUPED, number):  # type: ignore[call-overload]
+            if int(numbers[at]) not in (UNGROUPED, number):
                 raise ValueError(f"groups has the column {column!r} in more than one group.")
-            numbers[at] = number  # type: ignore[call-overload]
+            numbers[at] = number
     return numbers

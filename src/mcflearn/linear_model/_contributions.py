@@ -40,8 +40,8 @@ def explain_rows(
     for (block, span), part in zip(features.spans(), parts, strict=True):
         prefix = features.prefix(block)
         found = block.contributions(table, part, amounts[:, span])
-        for total, row in zip(totals, found, strict=True):
-            for name, amount in row:
+        for total, items in zip(totals, found, strict=True):
+            for name, amount in items:
                 total[prefix + name] += amount
     appended = amounts[:, features.n_inputs :]
     appended = appended @ np.ones(appended.shape[1])

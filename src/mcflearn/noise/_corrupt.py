@@ -112,7 +112,7 @@ def _means_and_signs(X: Matrix) -> tuple[Array, Array]:
     if isinstance(X, np.ndarray):
         present = ~np.isnan(X)
         sums = X.sum(axis=0, dtype=np.float64, where=present)
-        return sums / np.maximum(present.sum(axis=0), 1), (X < 0).any(axis=0)
+        return sums / np.maximum(present.sum(axis=0), 1), np.count_nonzero(X < 0, axis=0) > 0
     absent = np.isnan(X.data)
     sums, n_absent, n_negative = (
         np.bincount(X.indices, values, width)

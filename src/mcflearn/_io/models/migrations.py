@@ -7,6 +7,8 @@ from the file. It passes on the fields that it does not know, so that the loader
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from mcflearn._io.models.archive import FORMAT
 from mcflearn._io.models.records import StoredObject, StoredPart, rewrite
 from mcflearn._utils.schema import require
@@ -29,7 +31,7 @@ def _from_format_1(record: Record) -> Record:
         case "Features":
             return _feature_map(dict(record.fields))
         case "Predictor":
-            return _predictor(record.fields)
+            return _predictor(_with_true_importance(record.fields))
     return record
 
 
@@ -44,7 +46,8 @@ def _number_column(fields: dict[str, Any]) -> StoredPart:
 def _with_predictor(estimator: StoredObject) -> StoredObject:
     """Matrix and text estimators held the pieces of a predictor as attributes."""
     fitted = dict(estimator.attributes)
-    coef, blocks, missing = fitted.pop("coef_"), (), None
+    coef, missing = fitted.pop("coef_"), None
+    blocks: tuple[StoredPart, ...] = ()
     if estimator.name == "TextClassifier":
         text = {"columns": ("text",), "vocabulary": fitted.pop("vocabulary_")}
         blocks = (StoredPart("TextBlock", text),)
@@ -68,6 +71,34 @@ def _predictor(fields: dict[str, Any]) -> StoredPart:
     """The kind of target was implied."""
     kind = "number" if fields.get("classes") is None else "classes"
     return StoredPart("Predictor", fields | {"kind": kind})
+
+
+def _with_true_importance(fields: dict[str, Any]) -> dict[str, Any]:
+    """A text stacked beside other columns had variances where the others have deviations.
+
+    N-grams are never NaN, so only explanations change. The roots are right up to one factor, which
+    is estimated from the means: a feature that a share p of the rows have, always with the same
+    value, has the variance ``mean^2 (1 / p - 1)``.
+    """
+    features, rule = fields["features"].fields, fields["missing"]
+    *cells, text = features["blocks"]
+    is_stacked = cells and text.name == "TextBlock" and not features.get("steps")
+    if not is_stacked or cells[0].name == "TextBlock":
+        return fields
+    means, importance = rule.fields["means"], rule.fields["importance"].copy()
+    idf = text.fields["vocabulary"].fields["idf"].astype(np.float64)
+    first = len(means) - len(idf)
+    n_numbers = len(cells[0].fields.get("numbers", ()))
+    with np.errstate(all="ignore"):
+        # The stored idf is the root of 1 - log(p). Numbers were standardised.
+        shares = np.r_[means[n_numbers:first], np.exp(1 - idf**2)]
+        deviations = np.abs(means[n_numbers:]) * np.sqrt(np.maximum(1 / shares - 1, 0))
+        terms = np.linalg.norm(fields["coef"], axis=0) * np.r_[np.ones(n_numbers), deviations]
+        roots = np.sqrt(importance[first:])
+        unit = importance[:first].sum() / np.nansum(terms[:first])
+        factor = unit * np.nansum(terms[first:]) / roots.sum()
+    importance[first:] = roots * (factor if np.isfinite(factor) else 1)
+    return fields | {"missing": StoredPart(rule.name, rule.fields | {"importance": importance})}
 
 
 def _feature_map(fields: dict[str, Any]) -> StoredPart:
