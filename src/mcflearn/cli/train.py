@@ -117,15 +117,9 @@ def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) ->
     method = "nested cross-validation" if held_out.nested else "cross-validation"
     lost = f", {arguments.missing:.0%} of each lost" if arguments.missing else ""
     lost += ", classes weighted equally" * arguments.balanced
-    noise = (
-        f"{chosen['noise'].replace('auto', 'automatic')} noise at level {chosen['noise_level']:.3g}"
-    )
-    if not chosen["noise_level"]:
-        noise = "no noise"
-    if level := chosen.get("text_noise_level"):
-        noise += (
-            f" on the columns, and {chosen['text_noise']} noise at level {level:.3g} on the text"
-        )
+    noise = _noise_of(chosen) or "no noise"
+    if on_text := _noise_of(chosen, "text_"):
+        noise += f" on the columns, and {on_text} on the text"
     features = counted(model.predictor_.coef.shape[1], "feature")
     show(
         f"Saved {arguments.output}: {features}, {chosen['loss']} loss, {noise}",
@@ -141,6 +135,18 @@ def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) ->
     if held_out.without_noise is None:
         rows[1][3] = "not reached within --time-budget"
     show(*aligned(rows, right=[2]))
+
+
+def _noise_of(chosen: dict[str, Any], prefix: str = "") -> str:
+    """Empty for none. A text model is an average, whose members have levels of their own."""
+    others = [member["noise_level"] for member in chosen.get(f"{prefix}average_with", [])]
+    levels = sorted({chosen.get(f"{prefix}noise_level") or 0, *others})
+    if levels == [0]:
+        return ""
+    name = chosen[f"{prefix}noise"].replace("auto", "automatic")
+    if len(levels) == 1:
+        return f"{name} noise at level {levels[0]:.3g}"
+    return f"{name} noise averaged over levels {levels[0]:.3g} to {levels[-1]:.3g}"
 
 
 def _role_overrides(arguments: Namespace) -> dict[str, str]:

@@ -62,13 +62,16 @@ class _TableModel(PredictsTables):
             )
         learner = Learner(source, settings, unlabelled)
         learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
+        held_out = None
+        if wanted:
+            learned, held_out = estimate_error(learner, learned, settings)
         numbers = set(examples.roles.of(*SCALAR_ROLES))
         blocks = [b for b in learned.predictor.features.blocks if numbers.intersection(b.columns)]
         for note in (
             list(chain(*source.map(partial(_notes, blocks))))[:MOST_NOTES] if blocks else ()
         ):
             warnings.warn(note, stacklevel=3)
-        self.held_out_ = estimate_error(learner, learned, settings) if wanted else None
+        self.held_out_ = held_out
         self.predictor_, self.roles_ = learned.predictor, dict(examples.roles.columns)
         self.best_params_, self.cv_results_ = learned.params, learned.cv_results
         return self

@@ -28,32 +28,58 @@ def is_nested(source: TableSource) -> bool:
     return source.in_memory and source.n_rows < NESTED_BELOW
 
 
-def estimate_error(learner: Learner, learned: Learned, settings: Settings) -> HeldOut:
-    source = learner.source
-    if not is_nested(source):
-        error, n_rows, clean = learned.error, learned.rows, learned.without_noise()
-        if source.class_counts:
-            low, high, baseline = _class_figures(error, n_rows, source, settings)
-        else:
-            assert learned.out_of_fold is not None
-            y, guess = learned.out_of_fold.target[:, 0], learned.out_of_fold.scores[:, 0]
-            low, high, baseline = _number_figures(error, n_rows, guess - y, y)
-        return HeldOut(error, low, high, n_rows, False, clean, baseline)
+def estimate_error(
+    learner: Learner, learned: Learned, settings: Settings
+) -> tuple[Learned, HeldOut]:
+    """The model to keep, and its figures.
 
+    Searches go by a finer measure than the error, which can therefore be lower without noise. The
+    model without noise is then kept, unless the user has fixed a level.
+    """
+    may_drop_noise = settings.noise_level is None
+    quiet = replace(settings, noise_level=0.0)
+    if is_nested(learner.source):
+        noisy, clean = _nested_figures(learner, learned, settings)
+        if may_drop_noise and clean.error < noisy.error:
+            return learner.learn(quiet), replace(clean, without_noise=clean.error)
+        return learned, replace(noisy, without_noise=clean.error)
+    clean_error = learned.without_noise()
+    if may_drop_noise and clean_error is not None and clean_error < learned.error:
+        rival = learner.learn(quiet)
+        learned, clean_error = rival if rival.error < learned.error else learned, rival.error
+    return learned, replace(
+        _search_figures(learner.source, learned, settings), without_noise=clean_error
+    )
+
+
+def _search_figures(source: TableSource, learned: Learned, settings: Settings) -> HeldOut:
+    error, n_rows = learned.error, learned.rows
+    if source.class_counts:
+        low, high, baseline = _class_figures(error, n_rows, source, settings)
+    else:
+        assert learned.out_of_fold is not None
+        y, guess = learned.out_of_fold.target[:, 0], learned.out_of_fold.scores[:, 0]
+        low, high, baseline = _number_figures(error, n_rows, guess - y, y)
+    return HeldOut(error, low, high, n_rows, False, None, baseline)
+
+
+def _nested_figures(learner: Learner, learned: Learned, settings: Settings) -> list[HeldOut]:
+    """With noise and without."""
+    source = learner.source
     data, rng = learner.data(learned, settings), as_generator(settings.random_state)
     splits = make_folds(data, rng, None, source.groups, source.time)
     rows = np.concatenate([split.test for split in splits])
     y, weight = source.sample.y[rows], data.labels().weight[rows]
-    guesses = _nested_guesses(learner, splits, settings, rng)
-    if source.class_counts:
-        error, clean = (float(np.average(guess != y, weights=weight)) for guess in guesses)
-        low, high, baseline = _class_figures(error, len(y), source, settings)
-    else:
-        error, clean = (
-            root_mean_square((g - y) * np.sqrt(weight / weight.mean())) for g in guesses
-        )
-        low, high, baseline = _number_figures(error, len(y), guesses[0] - y, y)
-    return HeldOut(error, low, high, len(y), True, clean, baseline)
+    figures = []
+    for guess in _nested_guesses(learner, splits, settings, rng):
+        if source.class_counts:
+            error = float(np.average(guess != y, weights=weight))
+            low, high, baseline = _class_figures(error, len(y), source, settings)
+        else:
+            error = root_mean_square((guess - y) * np.sqrt(weight / weight.mean()))
+            low, high, baseline = _number_figures(error, len(y), guess - y, y)
+        figures.append(HeldOut(error, low, high, len(y), True, None, baseline))
+    return figures
 
 
 def _class_figures(

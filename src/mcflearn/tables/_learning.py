@@ -11,11 +11,10 @@ import numpy as np
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._io.files import Table
-from mcflearn._selection.folds import DEFAULT_FOLDS, Split, make_folds
+from mcflearn._selection.folds import Split, make_folds
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.search import parameters_of
 from mcflearn._types import Array, TargetKind
-from mcflearn._utils.progress import progress_bar
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.linear_model._options import FitOptions
@@ -27,8 +26,9 @@ from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
 from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, beside, folded
+from mcflearn.tables._texts import scores_of_all_rows, tune_text_columns
 from mcflearn.text._block import texts_of
-from mcflearn.text._classifier import TextClassifier
+from mcflearn.text._search import TunedText
 
 # Beside other columns, fewer texts than this get no model of their own: a fold might have none.
 FEWEST_TEXTS = 10
@@ -55,8 +55,8 @@ class Learner:
         texts, alone = tuple(sample.roles.of("text")), len(sample.roles.of(*FEATURE_ROLES)) == 1
         n_written = sum(bool(text.strip()) for text in texts_of(sample.table, texts))
         enough = n_written >= (1 if alone else FEWEST_TEXTS)
-        # The text classifier holds all its texts at once.
-        suits = source.in_memory and sample.task == "class" and unlabelled is None
+        # The text's own model holds all its texts at once.
+        suits = source.in_memory and unlabelled is None
         self._texts = texts if enough and suits else ()
         self._designs: list[Design] = []
         if not self._texts or not alone:
@@ -69,9 +69,12 @@ class Learner:
         ]
         best = None
         if self._texts:
-            best = self._from_text(rows, settings.with_time(1 / (1 + 2 * len(ways))))
-            if ways and rows is None and not settings.missing_share:
-                ways.append(partial(self._stacked, best))
+            part, own = self._part(rows), settings.with_time(1 / (1 + 2 * len(ways)))
+            stacks = bool(ways) and rows is None and self._can_stack(settings)
+            text = tune_text_columns(part, self._texts, own, stacks and part.time is None)
+            best = self._from_text(text, part, settings)
+            if stacks:
+                ways.append(partial(self._stacked, text))
         for done, way in enumerate(ways):
             rival = way(settings.with_time(1 / (len(ways) - done)))
             if rival is not None and (best is None or self._cost(rival) < self._cost(best)):
@@ -112,61 +115,34 @@ class Learner:
         is_dense = isinstance(design.matrix(slice(1)), np.ndarray)
         return tune(data, splits, design.features, design.loss, is_dense, settings)
 
-    def _from_text(self, rows: Array | None, settings: Settings) -> Learned:
+    def _from_text(self, text: TunedText, part: TableSource, settings: Settings) -> Learned:
         """All the texts read as one, and nothing else."""
-        part = self._part(rows)
-        model = TextClassifier(
-            settings.random_state,
-            loss=settings.loss,
-            noise=settings.noise,
-            noise_level=settings.noise_level,
-            class_weight=settings.class_weight,
-            time_budget=settings.time_left,
-            test_corruption=settings.test_corruption(dense=False),
-            n_jobs=settings.n_jobs,
-            verbose=settings.verbose,
-        ).fit(texts_of(part.sample.table, self._texts), part.sample.y, part.weight)
-        features = model.predictor_.features
-        blocks = tuple(replace(block, columns=self._texts) for block in features.blocks)
 
         def without_noise() -> float | None:
-            if not model.noise_level_:
-                return model.held_out_error_
-            clean = replace(settings, noise_level=0.0)
-            return None if settings.time_left == 0 else self._from_text(rows, clean).error
+            if text.without_noise is not None or settings.time_left == 0:
+                return text.without_noise
+            return tune_text_columns(part, self._texts, replace(settings, noise_level=0.0)).error
 
-        return Learned(
-            replace(model.predictor_, features=replace(features, blocks=blocks)),
-            model.best_params_,
-            model.cv_results_,
-            model.held_out_error_,
-            model.held_out_rows_,
-            without_noise,
-        )
+        figures = text.cv_results, text.error, text.n_held_out, without_noise, text.out_of_fold
+        return Learned(text.predictor, text.params, *figures)
 
-    def _stacked(self, text: Learned, settings: Settings) -> Learned | None:
-        """The other columns beside the text's out-of-fold scores, if there are rows enough."""
-        source, cells = self.source, self._designs[0].of_cells()
-        rarest = min(source.class_counts.values())
-        if not cells.parts or source.n_rows < FEWEST_TO_STACK or rarest < RAREST_TO_STACK:
+    def _can_stack(self, settings: Settings) -> bool:
+        source = self.source
+        rarest = min(source.class_counts.values(), default=RAREST_TO_STACK)
+        enough = source.n_rows >= FEWEST_TO_STACK and rarest >= RAREST_TO_STACK
+        return enough and not settings.missing_share and bool(self._designs[0].of_cells().parts)
+
+    def _stacked(self, text: TunedText, settings: Settings) -> Learned | None:
+        """The other columns beside the text's out-of-fold scores."""
+        if settings.time_left == 0:
             return None
-        # Every row needs a score, for the final weights to be fitted on them all.
+        source, cells = self.source, self._designs[0].of_cells()
+        if source.time is not None:
+            # Folds that look forward in time leave the earlier half of the rows without a score.
+            timeless, own = replace(source, time=None), settings.with_time(0.5)
+            text = tune_text_columns(timeless, self._texts, own, every_row=True)
+        scores = scores_of_all_rows(text, source.n_rows)
         data = self._data(self._designs[0], None, settings)
-        rng = as_generator(settings.random_state)
-        inner = make_folds(data, rng, DEFAULT_FOLDS, source.groups)
-        scores = np.zeros((source.n_rows, text.predictor.n_outputs))
-        with progress_bar("Scoring the texts", len(inner), settings.verbose) as advance:
-            for done, split in enumerate(inner):
-                if settings.time_left == 0:
-                    return None
-                quiet = replace(settings.with_time(1 / (1 + len(inner) - done)), verbose=False)
-                model = self._from_text(split.train, quiet).predictor
-                if model.n_outputs != text.predictor.n_outputs:  # a group held a whole class
-                    return None
-                # Each fold's model has its own scale, which its link takes out.
-                held_out = source.sample.table.take(split.test)
-                scores[split.test] = model.predict(held_out).scores * _scale(model)
-                advance(1)
         unit = float(scores.std()) / SCORE_SPREAD or 1.0
         X = beside(cells.matrix(), scores / unit)
         stacked, splits = source.data(cells.features, settings, X), folds_of(source, data, settings)
@@ -174,10 +150,10 @@ class Learner:
             stacked, splits, cells.features, "logistic", isinstance(X, np.ndarray), settings
         )
         counts = text.predictor.features.encode(source.sample.table).matrix
-        predictor = folded(outer.predictor, text.predictor, counts, unit / _scale(text.predictor))
+        predictor = folded(outer.predictor, text.predictor, counts, unit)
 
         def without_noise() -> float | None:
-            if not text.params["noise_level"]:
+            if not text.noise_level:
                 return outer.without_noise()
             clean = replace(settings, noise_level=0.0)
             return None if settings.time_left == 0 else self.learn(clean).error
@@ -244,8 +220,3 @@ def tune(
         lambda: clean_error,
         best.out_of_fold,
     )
-
-
-def _scale(predictor: Predictor) -> float:
-    assert predictor.link is not None
-    return predictor.link.scale

@@ -1,6 +1,6 @@
 """The folds of a text search, each of which reads only its own training texts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -44,24 +44,33 @@ class TextFold:
         return OutOfFold(self.rows, scores, self.held_out.target, self.held_out.weight)
 
 
-def choose_splits(data: Data, rng: np.random.Generator) -> list[Split]:
-    """As many of five folds as the search needs. A class's only row is never held out."""
-    can_be_held_out = ~is_alone(data)
-    if can_be_held_out.sum() < 2:
-        return []
-    others = replace(data, sample_weight=data.sample_weight * can_be_held_out)
-    folds, n_outputs = make_folds(others, rng, DEFAULT_FOLDS), count_outputs(data)
-    wanted = HELD_OUT_ROWS if n_outputs <= MANY_OUTPUTS else HELD_OUT_ROWS_OF_MANY_OUTPUTS
-    n_folds = max(1, round(wanted / len(folds[0].test)))
-    most = MOST_HELD_OUT_SCORES // n_outputs
-    if len(folds[0].test) >= most:
-        n_folds = 1
-    return [
-        Split(
-            np.delete(np.arange(data.n_rows), fold.test), np.sort(rng.permutation(fold.test)[:most])
-        )
-        for fold in folds[:n_folds]
-    ]
+@dataclass(frozen=True)
+class FoldPlan:
+    """``groups`` and ``time`` are as in `make_folds`. ``every_row`` runs all five folds."""
+
+    groups: Array | None = None
+    time: Array | None = None
+    every_row: bool = False
+
+    def take(self, rows: Array) -> "FoldPlan":
+        groups, time = (None if each is None else each[rows] for each in (self.groups, self.time))
+        return replace(self, groups=groups, time=time)
+
+    def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
+        """As many of five folds as the search needs. A class's only row is never held out."""
+        alone = is_alone(data)
+        if np.count_nonzero(~alone) < 2:
+            return []
+        others = replace(data, sample_weight=data.sample_weight * ~alone)
+        folds = make_folds(others, rng, DEFAULT_FOLDS, self.groups, self.time)
+        folds = [Split(np.union1d(fold.train, np.flatnonzero(alone)), fold.test) for fold in folds]
+        if self.every_row:
+            return folds
+        n_outputs, n_held_out = count_outputs(data), np.mean([len(fold.test) for fold in folds])
+        if n_held_out > (most := MOST_HELD_OUT_SCORES // n_outputs):
+            return [Split(folds[0].train, np.sort(rng.permutation(folds[0].test)[:most]))]
+        wanted = HELD_OUT_ROWS if n_outputs <= MANY_OUTPUTS else HELD_OUT_ROWS_OF_MANY_OUTPUTS
+        return folds[: max(1, round(min(wanted, most) / n_held_out))]
 
 
 def is_alone(data: Data) -> Array:
@@ -69,11 +78,3 @@ def is_alone(data: Data) -> Array:
     if data.target.ndim == 2:
         return np.zeros(data.n_rows, bool)
     return np.bincount(data.target)[data.target] == 1
-
-
-def renumbered(splits: Sequence[Split], kept: Array, n_rows: int) -> list[Split]:
-    """The same splits of only the ``kept`` rows, numbered from 0."""
-    numbers = np.full(n_rows, -1)
-    numbers[kept] = np.arange(len(kept))
-    pairs = ([rows[rows >= 0] for rows in (numbers[s.train], numbers[s.test])] for s in splits)
-    return [Split(train, test) for train, test in pairs if len(train) and len(test)]

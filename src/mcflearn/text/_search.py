@@ -30,7 +30,7 @@ from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._damage import drop_words
 from mcflearn.text._block import TextBlock
 from mcflearn.text._features import TrainingNgrams
-from mcflearn.text._folds import TextFold, choose_splits, is_alone, renumbered
+from mcflearn.text._folds import FoldPlan, TextFold, is_alone
 from mcflearn.text._naive_bayes import count_outputs
 from mcflearn.text._problem import Linear, TextProblem, fits_densely
 from mcflearn.text._pruning import MOST_UNPRUNED, count_needed, prune
@@ -62,6 +62,12 @@ class TunedText:
     without_noise: float | None = None  # the same error, if the options ask for it
 
     @property
+    def noise_level(self) -> float:
+        """The highest among the averaged models."""
+        members = [self.params, *self.params["average_with"]]
+        return max(member["noise_level"] for member in members)
+
+    @property
     def params(self) -> dict[str, Any]:
         return dict(self.cv_results["params"][self.best_index])
 
@@ -72,17 +78,14 @@ def tune_text(
     options: TextOptions,
     rng: np.random.Generator,
     workers: Workers,
-    splits: Sequence[Split] | None = None,
+    folds: FoldPlan | None = None,
 ) -> TunedText:
-    """Search, and fit the winner to all the texts. ``labels.X`` is not used.
-
-    By default only some rows of a large set are held out. Given ``splits`` are all run.
-    """
+    """Search, and fit the winner to all the texts. ``labels.X`` is not used."""
     rows = np.flatnonzero(labels.weight)
     data = labels.take(rows)
     data = replace(data, sample_weight=data.sample_weight / data.weight.mean())
-    splits = None if splits is None else renumbered(splits, rows, labels.n_rows)
-    tuned = TextSearch([texts[i] for i in rows.tolist()], data, options, rng, workers, splits).run()
+    folds = (folds or FoldPlan()).take(rows)
+    tuned = TextSearch([texts[i] for i in rows.tolist()], data, options, rng, workers, folds).run()
     held_out = tuned.out_of_fold
     return replace(tuned, out_of_fold=held_out and replace(held_out, rows=rows[held_out.rows]))
 
@@ -97,13 +100,13 @@ class TextSearch:
         options: TextOptions,
         rng: np.random.Generator,
         workers: Workers,
-        splits: Sequence[Split] | None = None,
+        folds: FoldPlan,
     ) -> None:
         self._texts, self._options, self._workers = texts, options, workers
         corpus, n_outputs = tokenize(texts), count_outputs(labels)
         self._ngrams = TrainingNgrams.learn(corpus, n_outputs)
         self._data = data = replace(labels, X=self._ngrams.vocabulary.count(corpus, workers.count))
-        self._splits = choose_splits(data, rng) if splits is None else list(splits)
+        self._splits = folds.splits(data, rng)
         self._seed = int(rng.integers(2**63))
         is_classes = labels.classes is not None
         self._class_sizes = None
@@ -166,7 +169,7 @@ class TextSearch:
         if not options.against_no_noise or not quiet:
             return best, None
         clean = self._best_of(quiet) if best.candidate.has_noise else best
-        return clean if clean.error < best.error and not options.scorer else best, clean
+        return best, clean
 
     def _best_of(self, singles: list[TextResult]) -> TextResult:
         """Their average, unless one of them is clearly better alone."""

@@ -67,7 +67,7 @@ class TextOptions:
     lost_shares: Sequence[float] = ()  # of the words of held-out texts
     scorer: Scorer | None = None
     deadline: float = np.inf  # on the monotonic clock
-    # Also average the members without noise, and keep that model if its error is lower.
+    # Also average the members without noise, for their error.
     against_no_noise: bool = False
     verbose: bool | None = None
 
