@@ -22,12 +22,12 @@ with atheris.instrument_imports(include=["mcflearn"]):
     from mcflearn.tables._blocks.numbers import NumberBlock
     from mcflearn.tables._columns import find_leaks, find_roles, read_target
 
-SUFFIXES = ["", ".csv", ".tsv", ".jsonl", ".svm", ".xlsx", ".parquet"]
+SUFFIXES = ["", ".csv", ".tsv", ".json", ".jsonl", ".svm", ".xlsx", ".parquet"]
 OPTIONS = [
     ReadOptions(),
     ReadOptions(text_column="text", keep_empty_rows=True),
     ReadOptions(header_row=0),
-    ReadOptions(header_row=2, decimal=","),
+    ReadOptions(header_row=2, decimal=",", date_order="dmy"),
     ReadOptions(separator=" ", quote="'"),
     ReadOptions(encoding="utf-16", quote="none"),
 ]
@@ -44,6 +44,8 @@ def seeds() -> list[bytes]:
         b'label,x,y\n1.5,$1e3,yes\n2,"(2,000)",no\n3,n/a,y\nTotal,-1000,\n',
         b'label\ttext\na\t"one\ntwo"\nb\t5" disk\n',
         b'{"label": "a", "x": [1, {"y": null}]}\n{"label": 2, "text": "\\u00e9"}\n',
+        b'[{"label": "a", "at": "2:35 PM", "wait": "P1DT2H"},\n{"at": "14:00", "wait": 1.5}]',
+        b"label,day,wait\na,Jan-24,1 days 02:00:00\nb,12/25/23,1h 30m\nc,45322,36:10\n",
         b"+1 qid:1 1:2.5 3:1e-3 # note\n-1 2:1\n",
         b"__label__a one\n__label__b two\n",
         workbook.getvalue(),

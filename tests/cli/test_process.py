@@ -34,7 +34,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and /dev")
         ("train a.csv -o m --ignore x", 1, "no column to learn from"),
         ("train a.csv -o m --ignore x --text X", 1, "both --text and --ignore"),
         ("train a.csv -o m --noise loud", 1, "noise must be one of"),
-        ("train a.csv -o m --noise-level 1", 1, "noise_level must be in [0, 1)"),
+        ("train a.csv -o m --noise-level 1", 1, "--noise-level must be in [0, 1)"),
         ("train a.csv -o m --loss hinge", 1, "loss must be one of"),
         ("train a.csv -o m --target x --task number --balanced", 1, "is for classes"),
         ("train same.csv -o m", 1, "two classes"),

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
     return value
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array, Matrix
 
 LARGEST_WEIGHT = 1e60
@@ -32,7 +33,7 @@ def check_matrix(estimator: Any, X: Any, reset: bool, trust_columns: bool = Fals
     if not is_ready:
         converted = _converted(estimator, X)
     if converted.shape[1] > MAX_FEATURES:
-        raise ValueError(f"X has {converted.shape[1]} features; the limit is {MAX_FEATURES}.")
+        raise InputError(f"X has {converted.shape[1]} features; the limit is {MAX_FEATURES}.")
     if estimator is not None:
         _check_features(estimator, X, converted.shape[1], reset, has_names=not is_ready)
     return converted
@@ -151,7 +152,7 @@ def _check_classes(classes: Array) -> None:
 
 def require_two_classes(classes: Array, weights: Array) -> None:
     if len(present := classes[weights > 0].tolist()) < 2:
-        raise ValueError(
+        raise InputError(
             f"y has one class with any weight, {present[0]!r}; at least two classes are needed."
         )
 

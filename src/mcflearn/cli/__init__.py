@@ -4,16 +4,18 @@ import os
 import signal
 import sys
 import threading
+import traceback
 import warnings
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
-from mcflearn._io.files.errors import command_wording
 from mcflearn.cli.arguments import UsageError, parse
 from mcflearn.cli.terminal import say, warn
 
 FAILED, MISUSED = 1, 2
+INTERNAL_ERROR = 70  # EX_SOFTWARE of sysexits.h
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
@@ -27,24 +29,43 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), _unwinding_on_termination(), command_wording():
+        with warnings.catch_warnings(), _unwinding_on_termination():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
-            command, arguments = parse(sys.argv[1:] if argv is None else argv)
-            import_module(f"{__name__}.{command}").run(arguments)
+            _run(*parse(sys.argv[1:] if argv is None else argv))
             sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         _abandon_output()
         return PIPE_CLOSED
-    except (ValueError, OSError, ImportError, MemoryError) as error:
-        say(f"mcflearn: {_describe(error)}")
+    except Exception as error:
+        status = _report(error)
         try:
             sys.stdout.flush()
         except OSError:
             _abandon_output()
-        return MISUSED if isinstance(error, UsageError) else FAILED
+        return status
     return 0
+
+
+def _run(command: str, arguments: Namespace) -> None:
+    from mcflearn._io.files.errors import command_wording  # --help does without NumPy
+
+    with command_wording():
+        import_module(f"{__name__}.{command}").run(arguments)
+
+
+def _report(error: Exception) -> int:
+    """Tell a user's mistake in one line and our own with its traceback. Return the exit status."""
+    from mcflearn._io.files.errors import InputError
+
+    if isinstance(error, InputError | UsageError | OSError | ImportError | MemoryError):
+        say(f"mcflearn: {_describe(error)}")
+        return MISUSED if isinstance(error, UsageError) else FAILED
+    for line in "".join(traceback.format_exception(error)).splitlines():
+        say(line)
+    say("mcflearn: internal error. This is a bug in mcflearn; please report the lines above.")
+    return INTERNAL_ERROR
 
 
 def _describe(error: Exception) -> str:

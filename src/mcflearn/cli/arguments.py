@@ -22,7 +22,7 @@ _EXAMPLE = """example:
 
 `mcflearn COMMAND --help` lists a command's options."""
 _FILES = (
-    "CSV, TSV, xlsx, Parquet, JSON Lines, svmlight or fastText files, gzipped or not; a folder "
+    "CSV, TSV, xlsx, Parquet, JSON, svmlight or fastText files, compressed or not; a folder "
     "with a subfolder of texts or images for each class; or - for standard input"
 )
 
@@ -55,7 +55,12 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
     # Only a parser without subcommands lets options stand between file names.
     command = commands.choices[argv[0]]
     parse_rest = command.parse_args if "--" in argv else command.parse_intermixed_args
-    return argv[0], parse_rest(argv[1:])
+    arguments = parse_rest(argv[1:])
+    targets = list(dict.fromkeys(getattr(arguments, "targets", None) or ()))
+    if len(targets) > 1:
+        command.error(f"--target is given {len(targets)} times, but a model predicts one column")
+    arguments.target = targets[0] if targets else None
+    return argv[0], arguments
 
 
 _SUMMARIES = {
@@ -71,7 +76,13 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help=_FILES)
     add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
-    add("--target", metavar="COLUMN", help="the column to predict (default: label)")
+    add(
+        "--target",
+        action="append",
+        dest="targets",
+        metavar="COLUMN",
+        help="the column to predict (default: label)",
+    )
     add("--task", choices=("class", "number"), help="what it holds (default: worked out)")
     add("--json", action="store_true", help="print the result as JSON")
 
@@ -159,7 +170,13 @@ def _predict(parser: argparse.ArgumentParser) -> None:
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
     add = _model_and_files(parser)
-    add("--target", metavar="COLUMN", help="the true values (default: as in training)")
+    add(
+        "--target",
+        action="append",
+        dest="targets",
+        metavar="COLUMN",
+        help="the true values (default: as in training)",
+    )
     add("--json", action="store_true", help="print the result as JSON")
     add("--report", metavar="OUT.html", help="also write a self-contained page with charts")
     _reading(parser)
@@ -184,7 +201,7 @@ def _model_and_files(parser: argparse.ArgumentParser) -> Callable[..., Any]:
     parser.add_argument("model", metavar="MODEL", help="from `mcflearn train` or mcflearn.save")
     parser.add_argument("files", nargs="+", metavar="FILE", help=_FILES)
     parser.add_argument("--text", metavar="COLUMN", help="a text model's column, if it is renamed")
-    parser.set_defaults(target=None, id=None)
+    parser.set_defaults(id=None)
     return parser.add_argument
 
 
@@ -193,13 +210,15 @@ def _reading(parser: argparse.ArgumentParser) -> None:
         "-q", "--quiet", action="store_true", help="print only warnings on standard error"
     )
     add = parser.add_argument_group("reading files (worked out if not given)").add_argument
-    add("--format", help="csv, tsv, xlsx, parquet, jsonl, svmlight, fasttext or lines")
+    add("--format", help="csv, tsv, xlsx, parquet, json, jsonl, svmlight, fasttext or lines")
     add("--encoding", help="such as utf-8, utf-16 or cp1252")
     add("--separator", metavar="CHAR", help="one character, or tab")
     add("--header-row", type=int, metavar="LINE", help="the line of column names; 0 for none")
     add("--quote", metavar="CHAR", help="one character, or none")
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
+    add("--date-order", metavar="ORDER", help="dmy or mdy, for dates such as 01/02/2024")
     add("--sheet", help="a workbook's sheet, by name or position")
+    add("--absent-as-empty", action="store_true", help="read a column that a file lacks as empty")
 
 
 def _number(kind: type, low: float, below: float, allowed: str) -> Callable[[str], Any]:

@@ -9,12 +9,23 @@ from typing import Any
 
 from mcflearn._io.files import InputError, ReadOptions, Source, Table, open_source
 from mcflearn._io.files.detection import format_by_name
+from mcflearn._io.files.table import name_key
 from mcflearn._io.files.writing import check_writable
 from mcflearn._io.models import predictor_of, read_model
 from mcflearn.cli.terminal import say, warn
 from mcflearn.linear_model._predictor import Predictor
 
-_READING = ("format", "encoding", "separator", "header_row", "quote", "decimal", "sheet")
+_READING = (
+    "format",
+    "encoding",
+    "separator",
+    "header_row",
+    "quote",
+    "decimal",
+    "date_order",
+    "sheet",
+    "absent_as_empty",
+)
 _NO_TEXT = "Name the text's column with --text, or use --format lines if each line is one text."
 BATCH_ROWS = 10_000
 # Features and scores are dense in places, so a wide model gets fewer rows at a time.
@@ -55,10 +66,13 @@ def source_for(predictor: Predictor, arguments: Namespace, labelled: bool) -> So
 def batches_for(predictor: Predictor, source: Source) -> Iterator[Table]:
     features = predictor.features
     width = max(predictor.n_outputs, predictor.coef.shape[1] - features.n_inputs)
+    found: dict[str, set[str]] = {}
     for table in source.batches(max(1, min(BATCH_ROWS, BATCH_SCORES // width))):
         if features.only_text and not table.optional_columns:
             table.require(features.only_text, _NO_TEXT)
+        found.setdefault(table.name, set()).update(map(name_key, table.columns))
         yield table
+    source.note_absent(features.columns, found)
 
 
 def describe(source: Source, quiet: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from mcflearn._io.files.errors import InputError, option
 from mcflearn._types import Array
 from mcflearn.noise import NOISES
 from mcflearn.noise._base import Level, Noise
@@ -38,9 +39,9 @@ def parse_groups(
         checked = checked_level(spec_level, instance, len(negative[columns]))
         if instance.non_negative and (clash := negative[columns] & (checked > 0)).any():
             column = int(np.arange(len(negative))[columns][clash.argmax()])
-            raise ValueError(
+            raise InputError(
                 f"Negative values in data: column {column if names is None else names[column]!r} "
-                f"of X has some, but noise={spec!r} needs values >= 0. "
+                f"of X has some, but {option('noise', spec)} needs values >= 0. "
                 "Use 'centered_blankout' or 'gaussian' there."
             )
         uses[columns] += 1
@@ -72,7 +73,8 @@ def checked_level(level: Any, noise: Noise, n_columns: int) -> Level:
             f"{n_columns} features."
         )
     if not (valid := (levels >= 0) & (levels < noise.level_limit)).all():
-        raise ValueError(f"noise_level must be {allowed}, got {levels[~valid].flat[0]:g}.")
+        wrong = levels[~valid].flat[0]
+        raise InputError(f"{option('noise_level')} must be {allowed}, got {wrong:g}.")
     return levels.astype(np.float64) if levels.ndim else float(levels)
 
 

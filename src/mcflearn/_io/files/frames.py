@@ -1,7 +1,7 @@
 """Dataframes as tables, through narwhals."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -21,12 +21,6 @@ def as_table(frame: object) -> Table:
     """
     if isinstance(frame, Table):
         return frame
-    if isinstance(frame, Mapping) and frame and not any(map(_is_column, frame.values())):
-        frame = [frame]
-    if isinstance(frame, Sequence) and frame and all(isinstance(row, Mapping) for row in frame):
-        keys = dict.fromkeys(key for row in frame for key in row)
-        table = as_table({key: [row.get(key) for row in frame] for key in keys})
-        return replace(table, optional_columns=len(frame) > 1)
     items = _named_columns(frame)
     check_width(len(items), "the dataframe")
     columns, roles = {}, {}
@@ -43,14 +37,32 @@ def as_table(frame: object) -> Table:
     return Table(columns, np.arange(lengths.pop()), (origin,), roles=roles)
 
 
+def stored_values(frame: object, position: int) -> list[object]:
+    """One column's values, in the types that they have in what `as_table` was given."""
+    column = _named_columns(frame)[position][1]
+    if isinstance(column, Mapping):
+        return list(column.values())
+    return column.to_list() if hasattr(column, "to_list") else list(column)
+
+
 def _is_column(value: object) -> bool:
     scalar = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
     return isinstance(value, Iterable) and not scalar
 
 
 def _named_columns(frame: object) -> list[tuple[object, object]]:
-    # pandas allows repeated names, which narwhals refuses.
-    if isinstance(frame, Mapping) or (hasattr(frame, "iterrows") and hasattr(frame, "items")):
+    if isinstance(frame, Mapping) and frame and not any(map(_is_column, frame.values())):
+        frame = [frame]
+    if isinstance(frame, Sequence) and frame and all(isinstance(row, Mapping) for row in frame):
+        keys = dict.fromkeys(key for row in frame for key in row)
+        return [(key, [row.get(key) for row in frame]) for key in keys]
+    if isinstance(frame, Mapping):
+        return list(frame.items())
+    # pandas allows repeated names, which narwhals refuses, and takes long to make each series.
+    if (pandas := sys.modules.get("pandas")) and isinstance(frame, pandas.DataFrame):
+        dtypes = set(frame.dtypes.tolist())
+        if len(dtypes) == 1 and isinstance(only := dtypes.pop(), np.dtype) and only.kind in "iuf":
+            return list(zip(frame.columns.tolist(), frame.to_numpy().T, strict=True))
         return list(frame.items())
     import narwhals as nw
 

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from mcflearn._io.files.errors import InputError, check_width
 from mcflearn._io.files.frames import as_table
 from mcflearn._io.files.options import Layout, ReadOptions
 from mcflearn._io.files.streams import Stream, on_disk
 from mcflearn._io.files.table import BATCH_CHARACTERS, Origin, Table, unique_names
+
+if TYPE_CHECKING:
+    import pyarrow
 
 _BYTES_PER_CELL = 8
 
@@ -30,8 +36,8 @@ def read_parquet(
             batches = file.iter_batches(size, use_threads=False)
             done = 0
             for batch in batches if stored.num_rows else [None]:
-                rows = pa.Table.from_batches([batch] if batch else [], file.schema_arrow)
-                table = as_table(rows.rename_columns(names))
+                columns = map(_column, batch.columns) if batch else [[]] * len(names)
+                table = as_table(dict(zip(names, columns, strict=True)))
                 origin = Origin(0, layout.name, "row")
                 yield replace(table, lines=table.lines + done + 1, origins=(origin,))
                 done += len(table)
@@ -40,3 +46,25 @@ def read_parquet(
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{layout.name} is not a readable Parquet file: {reason}") from error
+
+
+def _column(array: "pyarrow.Array") -> object:
+    """Numbers and times straight from Arrow's buffers, since `to_numpy` would load pandas."""
+    import pyarrow as pa
+
+    kind = array.type
+    if pa.types.is_duration(kind) or (pa.types.is_timestamp(kind) and kind.tz is None):
+        dtype, gap = f"{'m' if pa.types.is_duration(kind) else 'M'}8[{kind.unit}]", "NaT"
+    elif pa.types.is_floating(kind):
+        dtype, gap = f"f{kind.byte_width}", "nan"
+    elif pa.types.is_integer(kind) and not array.null_count:
+        dtype, gap = f"{'i' if pa.types.is_signed_integer(kind) else 'u'}{kind.byte_width}", "0"
+    else:
+        return pa.chunked_array([array])
+    validity, data = array.buffers()
+    rows = slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data, dtype, rows.stop)[rows].copy()
+    if array.null_count:
+        valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows]
+        values[valid == 0] = np.array(gap).astype(dtype)
+    return values

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
@@ -90,14 +90,15 @@ class Source:
         keys: dict[str, set[str]] = {}
         for table in tables:
             keys.setdefault(table.name, set()).update(map(name_key, table.columns))
-        for layout in self.layouts:
-            if layout.rows and (
-                absent := [
-                    name for name in whole.columns if name_key(name) not in keys[layout.name]
-                ]
-            ):
-                layout.notes.append(f"no column {listed(absent)} (read as empty)")
+        self.note_absent(list(whole.columns), keys)
         return whole
+
+    def note_absent(self, names: Sequence[str], keys: Mapping[str, Container[str]]) -> None:
+        """Note which of these columns each file lacks, given the `name_key` of its own."""
+        for layout in self.layouts:
+            absent = [name for name in names if name_key(name) not in keys.get(layout.name, ())]
+            if layout.rows and absent:
+                layout.notes.append(f"no column {listed(absent)} (read as empty)")
 
 
 def open_source(

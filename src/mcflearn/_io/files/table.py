@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mcflearn._io.files.errors import InputError, check_width, listed, shown
+from mcflearn._io.files.errors import InputError, check_width, listed, option, shown
 from mcflearn._types import Array, Matrix
 
 # Strings as typed, with "" for an empty cell; or an array of values that were stored with a type:
@@ -225,7 +225,10 @@ class Table:
     def cells(self, name: str) -> Cells:
         if self.optional_columns and self.find(name) is None:
             return [""] * len(self)
-        return self.columns[self.require(name)]
+        if name in self.columns:
+            return self.columns[name]
+        fix = f"To read it as empty, use {option('absent_as_empty', True)}."
+        return self.columns[self.require(name, fix)]
 
     def strings(self, name: str) -> list[str]:
         """A column as typed: texts, ids or image paths."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array
 from mcflearn._utils.extras import import_extra
 from mcflearn.image._patches.files import check_pixel_count, read_pixels, upright_pixels
@@ -44,7 +45,7 @@ class Images:
         except ValueError as error:
             item = self._items[index]
             name = f"image file {str(item)!r}" if _is_path(item) else f"image {index} of X"
-            raise ValueError(f"Cannot use {name}: {error}.") from error
+            raise InputError(f"Cannot use {name}: {error}.") from error
 
 
 def _is_path(item: Any) -> bool:

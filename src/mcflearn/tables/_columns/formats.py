@@ -1,7 +1,5 @@
 """How a column's cells become numbers. Training settles it, and the model stores it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -83,17 +81,21 @@ class ColumnFormat(Part):
     def read(self, table: Table, name: str) -> Numbers:
         """Read a column. A cell that would need a guess is an `InputError` that quotes it."""
         reader = self._reader(table)
-        with locating(table, name):
+        try:
             values = reader.read_column(table.cells(name))
-        strays = np.flatnonzero(np.isinf(values))
+        except CellError as error:
+            raise located(error, table, name) from None
+        strays = np.isinf(values).nonzero()[0]
         values[strays] = np.nan
         notes = (describe_cell(table, name, cell, text) for text, cell in reader.remarks.items())
         return Numbers(values, strays, tuple(notes))
 
     def values(self, cells: Cells, table: Table, name: str) -> Array:
         """Read some cells of a column. Strays are left infinite, and nothing is remarked on."""
-        with locating(table, name):
+        try:
             return self._reader(table).read_column(cells)
+        except CellError as error:
+            raise located(error, table, name) from None
 
     def _reader(self, table: Table) -> CellReader:
         """What the user says of a table goes before what training showed."""
@@ -115,13 +117,9 @@ class ColumnFormat(Part):
         return TimeReader() if self.kind == "time" else YesNoReader()
 
 
-@contextmanager
-def locating(table: Table, name: str) -> Iterator[None]:
-    """Add the file, line and column to the complaint about a cell."""
-    try:
-        yield
-    except CellError as error:
-        raise InputError(describe_cell(table, name, error.cell, error.problem)) from None
+def located(error: CellError, table: Table, name: str) -> InputError:
+    """The complaint about a cell, with its file, line and column."""
+    return InputError(describe_cell(table, name, error.cell, error.problem))
 
 
 def describe_cell(table: Table, name: str, cell: str, problem: str) -> str:

@@ -127,7 +127,7 @@ def split_stored(cells: Cells) -> tuple[Array, Array, list[str]]:
 class NumberReader(CellReader):
     """Reads amounts. The first three parameters are those of `ColumnFormat`.
 
-    With ``strict``, the user gave the decimal mark, and a cell with the other one is a stray.
+    With ``given``, the user gave the decimal mark, so that cells with the other cast no doubt.
     Without ``point_is_usual`` or a decimal mark, ``1.234`` is refused.
     """
 
@@ -136,16 +136,18 @@ class NumberReader(CellReader):
         decimal: str,
         unit: str | None,
         magnitude: float,
-        strict: bool = False,
+        given: bool = False,
         point_is_usual: bool = True,
     ) -> None:
         super().__init__()
         self.decimal, self.unit, self.magnitude = decimal, unit, magnitude
-        self.strict, self.point_is_usual = strict, point_is_usual
+        self.given, self.point_is_usual = given, point_is_usual
         self._contrary: list[str] = []
         self._ambiguous = ""
 
     def read_column(self, cells: Cells) -> Array:
+        if not isinstance(cells, list) and cells.dtype.kind in "iuf" and self.unit != "%":
+            return cells.astype(float)
         stored, numbers, texts = split_stored(cells)
         if self.unit == "%" and (large := (np.abs(numbers) > max(1, 2 * self.magnitude))).any():
             first = np.flatnonzero(stored)[large.argmax()]
@@ -167,9 +169,7 @@ class NumberReader(CellReader):
             return unread(cell) if value is None else value
         if not self._allows(reading.unit):
             return STRAY
-        if self.decimal and reading.mark not in ("", self.decimal):
-            if self.strict:
-                return STRAY
+        if self.decimal and reading.mark not in ("", self.decimal) and not self.given:
             self._contrary.append(cell)
         mark = self._mark_of_ambiguous(cell, reading) if reading.ambiguous else ""
         value = reading.under(mark)

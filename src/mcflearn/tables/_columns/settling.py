@@ -9,6 +9,7 @@ import numpy as np
 
 from mcflearn._io.files.errors import option
 from mcflearn._io.files.table import Cells, Table, cell_texts
+from mcflearn._types import Array
 from mcflearn.tables._columns.dates import (
     DATE_ORDERS,
     DAY_FIRST,
@@ -18,7 +19,7 @@ from mcflearn.tables._columns.dates import (
     first_year_for,
     split_date,
 )
-from mcflearn.tables._columns.formats import ColumnFormat, describe_cell, locating
+from mcflearn.tables._columns.formats import ColumnFormat, describe_cell, located
 from mcflearn.tables._columns.numbers import (
     Reading,
     ambiguous_number,
@@ -27,6 +28,7 @@ from mcflearn.tables._columns.numbers import (
     read_plain,
     split_stored,
 )
+from mcflearn.tables._columns.reader import CellError
 from mcflearn.tables._columns.summary import ColumnSummary, Summary
 
 _WITNESSES = 200  # distinct cells of each other column that are asked for their conventions
@@ -54,11 +56,13 @@ class FormatFinder:
     def settle(self, name: str, kind: str) -> ColumnFormat:
         """The format of a column of this kind. If it would need a guess, an `InputError`."""
         column = self.summary[name]
-        with locating(self.table, name):
+        try:
             if kind == "number":
                 return self._number_format(name, column)
             if kind == "date":
                 return self._date_format(name, column.cells)
+        except CellError as error:
+            raise located(error, self.table, name) from None
         if kind == "duration" and _has_minutes_first(cell_texts(column.cells)):
             return ColumnFormat(kind, unit="min")
         return ColumnFormat(kind)
@@ -156,7 +160,7 @@ class FormatFinder:
         return replace(settled, date_order=order)
 
 
-def _plain_numbers(texts: list[str]) -> tuple[str, np.ndarray] | None:
+def _plain_numbers(texts: list[str]) -> tuple[str, Array] | None:
     """The decimal mark and the values, if `float` reads every cell and the mark is proven."""
     typed = "".join(texts)
     mark = "," if "," in typed else "." if "." in typed else ""

@@ -27,7 +27,7 @@ _UNITS = {
     "s|secs?|seconds?": 1,
 }
 _WITH_UNITS = re.compile("".join(rf"(?:({_AMOUNT}) ?(?:{names})\.?,? ?)?" for names in _UNITS))
-_ISO = re.compile("p(?:(#)w)?(?:(#)d)?(?:t(?:(#)h)?(?:(#)m)?(?:(#)s)?)?".replace("#", _AMOUNT))
+_ISO = re.compile("p(?:(#)w)?(?:(-?#)d)?(?:t(?:(#)h)?(?:(#)m)?(?:(#)s)?)?".replace("#", _AMOUNT))
 # As Python, pandas and spreadsheets print them. The days have a sign of their own.
 _ELAPSED = re.compile(
     r"(?:(?P<days>-?\d+) days?,? \+?|(?P<sign>-))?(?P<first>\d+)(?::(?P<minute>[0-5]\d))?"
