@@ -12,7 +12,7 @@ from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_i
 from mcflearn._types import Array
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._damage import Damage
-from mcflearn.tables._columns import read_target
+from mcflearn.tables._columns.target import read_target
 
 N_MISTAKES = 20
 CALIBRATION_BINS = 10

@@ -9,8 +9,6 @@ from mcflearn._utils.schema import require
 from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._predictor import Predictor
-from mcflearn.tables._blocks.matrix import MatrixBlock
-from mcflearn.tables._blocks.numbers import NumberBlock
 
 _TRANSFORMERS = ("MarginalizedDenoiser", "TextVectorizer", "VisualWords")
 
@@ -70,7 +68,7 @@ def _steps_of(model: object) -> list[StoredObject]:
 
 
 def _input_block(first: StoredObject) -> Block:
-    """What gives a table to an estimator that takes texts, images or a matrix."""
+    """The block that reads a table for a pipeline's first step. Only that one is imported."""
     fitted = first.attributes
     if "vocabulary_" in fitted:
         from mcflearn.text._block import TextBlock
@@ -81,5 +79,9 @@ def _input_block(first: StoredObject) -> Block:
 
         return ImageBlock(("image",), fitted["codebook_"])
     if "feature_names_in_" in fitted:
+        from mcflearn.tables._blocks.numbers import NumberBlock
+
         return NumberBlock.plain(fitted["feature_names_in_"].tolist())
+    from mcflearn.tables._blocks.matrix import MatrixBlock
+
     return MatrixBlock(int(fitted["n_features_in_"]))
