@@ -98,3 +98,9 @@ def test_time_gives_forward_folds_with_the_latest_first(unit):
 def test_one_group_or_one_time_is_refused(name, message):
     with pytest.raises(ValueError, match=message):
         make_folds(labelled(*copied_rows(20, 1)[:2]), rng(), **{name: np.zeros(20)})
+
+
+def test_thousands_of_classes_hold_out_fewer_rows():
+    y = np.arange(40_000) % 8000
+    (split,) = make_folds(labelled(np.arange(40_000.0)[:, None], y), rng())
+    assert (len(split.train), len(split.test)) == (32_000, 1250)

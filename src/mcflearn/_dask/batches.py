@@ -1,10 +1,10 @@
 """Batches of any kind, read once from files and stored for any number of passes."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Generic, Self, TypeVar
 from uuid import uuid4
 
 import dask.array as da
@@ -13,7 +13,7 @@ from dask.task_spec import Task
 
 from mcflearn._dask.chunks import stacked
 from mcflearn._dask.pickled import Pickled
-from mcflearn._dask.runner import Runner, current_client
+from mcflearn._dask.runner import Runner, Stored, current_client
 from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array, Matrix
 
@@ -22,12 +22,8 @@ from mcflearn._types import Array, Matrix
 BLOCKS_PER_PIECE = 4
 MAX_PIECES_PER_FILE = 16
 
-BatchT = TypeVar("BatchT", bound="Sized")
+BatchT = TypeVar("BatchT", bound=Sized)
 T = TypeVar("T")
-
-
-class Sized(Protocol):
-    def __len__(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class StoredBatches(Generic[BatchT]):
     """Runs of pickled batches, called pieces, on the workers or spilled to disk."""
 
     runner: Runner
-    pieces: list[Any]
+    pieces: list[Stored]
     lengths: list[int]  # the rows in each
 
     @classmethod
@@ -77,9 +73,10 @@ class StoredBatches(Generic[BatchT]):
 
 
 def _read_here(
-    files: Sequence[FileReader[Any]], block_rows: int, runner: Runner
-) -> tuple[list[Any], list[int]]:
-    pieces, lengths = [], []
+    files: Sequence[FileReader[BatchT]], block_rows: int, runner: Runner
+) -> tuple[list[Stored], list[int]]:
+    pieces: list[Stored] = []
+    lengths = []
     batches = (batch for file in files for batch in file.read(0, file.n_rows))
     while length := _length(piece := _piece(batches, block_rows)):
         lengths.append(length)
@@ -88,8 +85,8 @@ def _read_here(
 
 
 def _read_on_workers(
-    files: Sequence[FileReader[Any]], block_rows: int, runner: Runner
-) -> tuple[list[Any], list[int]]:
+    files: Sequence[FileReader[BatchT]], block_rows: int, runner: Runner
+) -> tuple[list[Stored], list[int]]:
     graph, step, pieces = runner.graph(), BLOCKS_PER_PIECE * block_rows, []
     for file in files:
         if file.n_rows > MAX_PIECES_PER_FILE * step:
@@ -122,15 +119,15 @@ def _length(piece: Pickled) -> int:
     return piece.load()[0]
 
 
-def _batches(piece: Pickled) -> Iterator[Any]:
+def _batches(piece: Pickled) -> Iterator[Sized]:
     return map(pickle.loads, piece.load()[1])
 
 
-def _listed(function: Callable[[Any], T], batch: Any) -> list[T]:
+def _listed(function: Callable[[BatchT], T], batch: BatchT) -> list[T]:
     return [function(batch)]
 
 
-def _reduce(functions: Pickled, piece: Pickled) -> Any:
+def _reduce(functions: Pickled, piece: Pickled) -> object:
     function, merge = functions.load()
     return reduce(merge, map(function, _batches(piece)))
 

@@ -14,16 +14,19 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from dask.task_spec import List
+from dask.task_spec import List, TaskRef
 
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._dask.pickled import Pickled
-from mcflearn._dask.runner import Graph, Runner
+from mcflearn._dask.runner import Graph, Runner, Stored
 
 # How many partial sums one task adds up, and so holds at once.
 FAN_IN = 4
 # Arguments this small, or for only a few blocks, go inside each task. That saves a hop.
 INLINE_BYTES = 32 << 10
+
+# A task, with the worker that it is meant for.
+_Placed = tuple[TaskRef, str | None]
 
 
 @dataclass
@@ -32,14 +35,14 @@ class DaskBlocks:
 
     runner: Runner
     homes: Sequence[str | None]
-    stored: Sequence[tuple[Any, ...]]  # for each block, its parents' pickles and then its own
+    stored: Sequence[tuple[Stored, ...]]  # for each block, its parents' pickles and then its own
     workers: Workers
     pending: tuple[Pickled, ...] = ()  # of (function, arguments)
 
-    def map(self, function: Callable[..., Any], *arguments: Any) -> "DaskBlocks":
+    def map(self, function: Callable[..., Any], *arguments: object) -> "DaskBlocks":
         return replace(self, pending=(*self.pending, Pickled.snapshot((function, arguments))))
 
-    def sum(self, function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
+    def sum(self, function: Callable[..., tuple[Any, ...]], *arguments: object) -> tuple[Any, ...]:
         graph = self.runner.graph()
         steps = self._send(graph, self.map(function, *arguments).pending)
         parts = [
@@ -49,7 +52,7 @@ class DaskBlocks:
         return run_sum(self.runner, graph, parts, self.homes)[1]
 
     def map_and_sum(
-        self, function: Callable[..., tuple[Any, tuple[Any, ...]]], *arguments: Any
+        self, function: Callable[..., tuple[Any, tuple[Any, ...]]], *arguments: object
     ) -> tuple["DaskBlocks", tuple[Any, ...]]:
         """Also stores these blocks, since a solver asks again and the new blocks refer to them."""
         graph = self.runner.graph()
@@ -69,7 +72,7 @@ class DaskBlocks:
         stored = [(*parents, own) for parents, own in zip(self.stored, kept, strict=False)]
         return replace(self, stored=stored), total
 
-    def _send(self, graph: Graph, steps: Sequence[Pickled]) -> Any:
+    def _send(self, graph: Graph, steps: Sequence[Pickled]) -> tuple[Pickled, ...] | TaskRef:
         size = sum(step.nbytes for step in steps)
         if size <= INLINE_BYTES or len(self.homes) <= FAN_IN:
             self.runner.traffic["bytes_sent"] += size * len(self.homes)
@@ -91,13 +94,13 @@ class PartialSum:
 def run_sum(
     runner: Runner,
     graph: Graph,
-    parts: Sequence[Any],
+    parts: Sequence[TaskRef],
     homes: Sequence[str | None],
-    keep: Sequence[Any] = (),
-) -> tuple[list[Any], tuple[Any, ...]]:
+    keep: Sequence[TaskRef] = (),
+) -> tuple[list[Stored], tuple[Any, ...]]:
     """Add up tasks' partial sums in order: within each worker, then across them, and last here."""
 
-    def merged(level: list[Any], most: int) -> list[Any]:
+    def merged(level: list[_Placed], most: int) -> list[_Placed]:
         while len(level) > most:
             groups = [level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN)]
             level = [

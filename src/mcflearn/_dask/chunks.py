@@ -15,10 +15,11 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import List, Task, TaskRef
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from mcflearn._dask.pickled import Pickled
-from mcflearn._dask.runner import Capacity, Runner
-from mcflearn._types import Array, Matrix
+from mcflearn._dask.runner import Capacity, Runner, Stored
+from mcflearn._types import Array, Matrix, Rows
 from mcflearn._utils import validation as inputs
 
 ROWS_PER_LOCAL_CHUNK = 1 << 20
@@ -26,7 +27,7 @@ ROWS_PER_LOCAL_CHUNK = 1 << 20
 SMALL_BLOCK_BYTES = 1 << 20
 
 # From a chunk that has rows, to its checked form and to facts about it for the client.
-Check = Callable[[Any], tuple[Any, Any]]
+Check = Callable[[Matrix], tuple[Matrix, object]]
 
 
 class Span(NamedTuple):
@@ -39,7 +40,7 @@ class Span(NamedTuple):
 class Chunks:
     """The chunks that have rows."""
 
-    pickles: list[Any]
+    pickles: list[Stored]
     edges: Array  # the first row of each, and then the number of rows
     facts: list[Any]
 
@@ -56,7 +57,7 @@ class Chunks:
         return Task(None, partial(_stack, cuts), List(*self.pickles[first:last]))
 
 
-def as_array(name: str, values: Any) -> da.Array:
+def as_array(name: str, values: Rows) -> da.Array:
     """A Dask array from one of Dask's collections, or from anything that NumPy takes."""
     if inputs.is_dask(values):
         if not isinstance(values, da.Array) and not hasattr(values, "to_dask_array"):
@@ -71,13 +72,13 @@ def as_array(name: str, values: Any) -> da.Array:
     return da.from_array(array, (ROWS_PER_LOCAL_CHUNK, *array.shape[1:]), name=False)
 
 
-def as_matrix(X: Any) -> da.Array:
+def as_matrix(X: Rows) -> da.Array:
     if (X := as_array("X", X)).ndim != 2:
         raise ValueError(f"X must have two dimensions, got shape {X.shape}. Reshape your data.")
     return X
 
 
-def check_width(estimator: Any, X: Any, width: int, reset: bool) -> None:
+def check_width(estimator: BaseEstimator, X: Rows, width: int, reset: bool) -> None:
     """Note or compare the number and the names of the features, as for data in memory."""
     example = sparse.csr_matrix((1, width))
     if hasattr(X, "columns"):
@@ -90,16 +91,16 @@ def check_width(estimator: Any, X: Any, width: int, reset: bool) -> None:
 def load(runner: Runner, arrays: dict[str, tuple[da.Array, Check]]) -> list[Chunks]:
     """Compute the arrays together, so that what they share is read once. One round trip."""
     graph = runner.graph()
-    kept, facts, counts = [], [], [0]
+    kept, described, counts = [], [], [0]
     # Not through dask.optimize, which fuses a shared task into each of the arrays that need it.
     for array, check in arrays.values():
         rows_of_keys: Any = array.__dask_keys__()
         for keys in rows_of_keys:
             pieces = List(*map(TaskRef, keys if array.ndim == 2 else [keys]))
             kept.append(graph.add("check", None, partial(_checked, check), pieces))
-            facts.append(graph.add("describe", None, _described, kept[-1]))
+            described.append(graph.add("describe", None, _described, kept[-1]))
         counts.append(len(kept))
-    pickles, facts = runner.run(graph, kept, facts, [array for array, _ in arrays.values()])
+    pickles, facts = runner.run(graph, kept, described, [array for array, _ in arrays.values()])
     loaded = []
     for name, (start, stop) in zip(arrays, pairwise(counts), strict=True):
         used = [i for i in range(start, stop) if facts[i][0]]
@@ -133,7 +134,7 @@ def plan_spans(edges: Array, sizes: Array, capacity: Capacity) -> list[Span]:
     ]
 
 
-def side_by_side(pieces: Sequence[Any]) -> Any:
+def side_by_side(pieces: Sequence[Matrix]) -> Matrix:
     """One chunk from those that share its rows."""
     # Arrays of the "sparse" package, which is Dask's own choice for sparse chunks.
     pieces = [p.to_scipy_sparse() if hasattr(p, "to_scipy_sparse") else p for p in pieces]
@@ -158,7 +159,7 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
     return np.concatenate(parts)
 
 
-def _checked(check: Check, pieces: Sequence[Any]) -> Pickled:
+def _checked(check: Check, pieces: Sequence[Matrix]) -> Pickled:
     chunk = side_by_side(pieces)
     return Pickled(check(chunk) if chunk.shape[0] else None)
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
+import dask.array as da
 import numpy as np
-from dask.task_spec import List
+from dask.task_spec import List, Task
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
 from mcflearn._core.fitting.data import AllRowsBut, Data
@@ -40,7 +42,9 @@ class DaskData:
     class_factors: Any
     one_target: bool
     held_out_rows: int  # how many the client can afford in all
-    given: tuple[Any, Any]  # inputs for a task: all of y, and all the sample weights
+    given: tuple[
+        Task, Task | da.Array | float
+    ]  # inputs for a task: all of y, and all the sample weights
 
     in_memory = False
 
@@ -102,7 +106,9 @@ class DaskData:
         return Data(X, target, weight, self.classes, self.class_factors, self.one_target)
 
 
-def training_data(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> DaskData:
+def training_data(
+    estimator: BaseEstimator, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None
+) -> DaskData:
     """`load_rows` for an estimator, which notes the number and the names of the features."""
     class_weight = getattr(estimator, "class_weight", None)
     data = load_rows(X, y, sample_weight, is_classifier(estimator), class_weight, estimator.n_jobs)
@@ -111,7 +117,12 @@ def training_data(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) 
 
 
 def load_rows(
-    X: Any, y: Any, sample_weight: Any, for_classes: bool, class_weight: Any, n_jobs: int | None
+    X: Matrix,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    for_classes: bool,
+    class_weight: object,
+    n_jobs: int | None,
 ) -> DaskData:
     """Check the collections, and start to gather their rows into blocks on the workers."""
     runner = Runner(count_threads(n_jobs))
@@ -122,7 +133,7 @@ def load_rows(
             "X": (chunks.as_matrix(X), _check_matrix),
             "y": (y, _check_labels if for_classes else _check_targets),
         }
-        | ({"sample_weight": (weight, check_weights)} if inputs.is_dask(weight) else {}),
+        | ({"sample_weight": (weight, check_weights)} if isinstance(weight, da.Array) else {}),
     )
     widths, sizes = np.transpose(matrix.facts)
     if np.ptp(widths):
@@ -176,7 +187,7 @@ def load_rows(
     )
 
 
-def target_array(y: Any, for_classes: bool) -> Any:
+def target_array(y: ArrayLike, for_classes: bool) -> da.Array:
     """As a Dask array, once an example of its shape has passed the checks of a fit in memory."""
     check = inputs.check_labels if for_classes else inputs.check_targets
     if y is None:
@@ -186,31 +197,31 @@ def target_array(y: Any, for_classes: bool) -> Any:
     return y[:, 0] if for_classes and y.ndim == 2 else y
 
 
-def weight_array(sample_weight: Any) -> Any:
+def weight_array(sample_weight: ArrayLike | None) -> da.Array | float:
     """As a Dask array, or as one number for all rows."""
-    if not inputs.is_dask(sample_weight) and np.ndim(sample_weight) == 0:
+    if not inputs.is_dask(sample_weight) and np.asarray(sample_weight).ndim == 0:
         return float(inputs.check_weights(sample_weight, 1)[0])
     if (weight := chunks.as_array("sample_weight", sample_weight)).ndim != 1:
         raise ValueError(f"sample_weight must have one dimension, got shape {weight.shape}.")
     return weight
 
 
-def check_weights(chunk: Any) -> tuple[Array, float]:
+def check_weights(chunk: Array) -> tuple[Array, float]:
     weight = inputs.check_weights(chunk, len(chunk))
     return weight, weight.sum()
 
 
-def _check_matrix(chunk: Any) -> tuple[Matrix, tuple[int, int]]:
+def _check_matrix(chunk: Matrix) -> tuple[Matrix, tuple[int, int]]:
     X = inputs.check_matrix(None, chunk, reset=False)
     return X, (X.shape[1], chunks.matrix_bytes(X))
 
 
-def _check_labels(chunk: Any) -> tuple[Array, tuple[Array, Array]]:
+def _check_labels(chunk: Array) -> tuple[Array, tuple[Array, Array]]:
     classes, target = inputs.check_labels(chunk, len(chunk))
     return np.asarray(chunk), (classes, np.bincount(target))
 
 
-def _check_targets(chunk: Any) -> tuple[Array, int]:
+def _check_targets(chunk: Array) -> tuple[Array, int]:
     target = inputs.check_targets(chunk, chunk.shape[0])
     return target, target.size // len(target)
 
@@ -225,9 +236,16 @@ def _class_totals(classes: Array, y: Array, weight: Array) -> PartialSum:
     return PartialSum((np.bincount(_as_target(y, classes), weight, len(classes)),))
 
 
-def _join(classes: Any, factors: Any, start: int, X: Matrix, y: Array, weight: Any) -> Pickled:
+def _join(
+    classes: Array | None,
+    factors: Array | None,
+    start: int,
+    X: Matrix,
+    y: Array,
+    weight: Array | float,
+) -> Pickled:
     target = _as_target(y, classes)
-    weight = weight * (np.ones(len(y)) if classes is None else factors[target])
+    weight = weight * (np.ones(len(y)) if factors is None else factors[target])
     return Pickled(next(iter(split_rows(X, target, weight, 1, start)), None))
 
 
@@ -238,7 +256,7 @@ def _select(rows: Rows, selection: Selection) -> Rows | None:
     return replace(rows.copied(chosen), weight=rows.weight[chosen] * times[chosen])
 
 
-def _copies(rows: Rows, wanted: Array) -> tuple[list[Any], ...]:
+def _copies(rows: Rows, wanted: Array) -> tuple[list[Matrix], ...]:
     rows = rows.copied(np.flatnonzero(np.isin(rows.position, wanted)))
     return [_matrix(rows)], [rows.target], [rows.weight], [rows.position]
 

@@ -31,27 +31,33 @@ class _SharedSpan(NamedTuple):
     stop: int
 
 
+# A pickle's header, and where each of its arrays lies: in the file, or in a parent.
+FileIndex = tuple[bytes, list[slice | _SharedSpan]]
+
+
 class Pickled:
     """A value taken apart into a small pickle and its arrays' bytes, which are not copied."""
 
-    def __init__(self, value: Any, parents: Sequence["Pickled"] = ()) -> None:
+    def __init__(self, value: object, parents: Sequence["Pickled"] = ()) -> None:
         found: list[pickle.PickleBuffer] = []
         # cloudpickle, because a user's noise may be defined in a script or a notebook.
         self._header = cloudpickle.dumps(value, protocol=5, buffer_callback=found.append)
         buffers = [np.frombuffer(buffer.raw(), np.uint8) for buffer in found]
-        self._buffers = _shared_with(buffers, parents) if parents else buffers
+        self._buffers: Sequence[Array | _SharedSpan] = (
+            _shared_with(buffers, parents) if parents else buffers
+        )
         self._size_factor = _size_factor()
 
     @classmethod
-    def snapshot(cls, value: Any) -> "Pickled":
+    def snapshot(cls, value: object) -> "Pickled":
         """A copy that later changes to ``value`` do not reach."""
         pickled = cls(value)
         pickled.copy_buffers()
         return pickled
 
-    def write(self, file: BinaryIO) -> tuple[bytes, list[Any]]:
+    def write(self, file: BinaryIO) -> FileIndex:
         """Write the arrays' bytes, and return what `mapped` needs beside them."""
-        places: list[Any] = []
+        places: list[slice | _SharedSpan] = []
         for buffer in self._buffers:
             if isinstance(buffer, _SharedSpan):
                 places.append(buffer)
@@ -62,7 +68,7 @@ class Pickled:
         return self._header, places
 
     @classmethod
-    def mapped(cls, path: str, index: tuple[bytes, list[Any]]) -> "Pickled":
+    def mapped(cls, path: str, index: FileIndex) -> "Pickled":
         pickled, whole = cls.__new__(cls), np.asarray(np.memmap(path, np.uint8, "c"))
         pickled._size_factor, (pickled._header, places) = 1.0, index
         pickled._buffers = [at if isinstance(at, _SharedSpan) else whole[at] for at in places]
@@ -111,7 +117,7 @@ def _size_factor() -> float:
     return 1 / max(1 - LIBRARY_BYTES / (SPILL_SHARE * limit), 0.2) if limit else 1.0
 
 
-def _shared_with(buffers: list[Array], parents: Sequence[Pickled]) -> list[Any]:
+def _shared_with(buffers: list[Array], parents: Sequence[Pickled]) -> list[Array | _SharedSpan]:
     owned = sorted(
         (_address(buffer), len(buffer), i, j)
         for i, parent in enumerate(parents)
@@ -120,7 +126,7 @@ def _shared_with(buffers: list[Array], parents: Sequence[Pickled]) -> list[Any]:
     )
     starts = [entry[0] for entry in owned]
 
-    def shared(buffer: Array) -> Any:
+    def shared(buffer: Array) -> Array | _SharedSpan:
         if (at := bisect_right(starts, address := _address(buffer)) - 1) < 0:
             return buffer
         first, size, parent, number = owned[at]

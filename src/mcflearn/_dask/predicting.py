@@ -2,13 +2,13 @@
 
 import copy
 from functools import partial
-from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,11 +18,11 @@ from mcflearn._core.linalg.workers import count_threads
 from mcflearn._dask import chunks, data
 from mcflearn._dask.blocks import PartialSum, run_sum
 from mcflearn._dask.runner import Runner
-from mcflearn._types import Array
+from mcflearn._types import Array, Matrix, Rows
 from mcflearn._utils import validation as inputs
 
 
-def by_chunk(estimator: Any, method: str, X: Any) -> da.Array:
+def by_chunk(estimator: BaseEstimator, method: str, X: Rows) -> da.Array:
     """A lazy array with X's row chunks. A later fit of the estimator does not change it."""
     check_is_fitted(estimator)
     matrix = chunks.as_matrix(X)
@@ -44,12 +44,14 @@ def by_chunk(estimator: Any, method: str, X: Any) -> da.Array:
     )
 
 
-def _predict(method: str, nothing: Array, pieces: list[Any], estimator: Any) -> Array:
+def _predict(method: str, nothing: Array, pieces: list[Matrix], estimator: BaseEstimator) -> Array:
     chunk = chunks.side_by_side(pieces)
     return getattr(estimator, method)(chunk) if chunk.shape[0] else nothing
 
 
-def score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+def score(
+    estimator: BaseEstimator, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
+) -> float:
     """Accuracy or R², as scikit-learn defines them, from sums made on the workers."""
     runner = Runner(count_threads(estimator.n_jobs))
     for_classes = is_classifier(estimator)
@@ -57,7 +59,7 @@ def score(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     predicted, truth, *weights = chunks.load(
         runner,
         {"X": (estimator.predict(X), _as_is), "y": (data.target_array(y, for_classes), _as_is)}
-        | ({"sample_weight": (weight, data.check_weights)} if inputs.is_dask(weight) else {}),
+        | ({"sample_weight": (weight, data.check_weights)} if isinstance(weight, da.Array) else {}),
     )
     total = sum(weights[0].facts) if weights else weight * len(truth)
     inputs.require_some_weight(total)
@@ -82,14 +84,14 @@ def _as_is(chunk: Array) -> tuple[Array, int]:
     return chunk, chunk.nbytes
 
 
-def _hits(predicted: Array, y: Array, weight: Any) -> PartialSum:
+def _hits(predicted: Array, y: Array, weight: Array | float) -> PartialSum:
     weight = np.broadcast_to(weight, len(y))
     if not weight.any():
         return PartialSum(None)
     return PartialSum((accuracy_score(y, predicted, normalize=False, sample_weight=weight),))
 
 
-def _squares(predicted: Array, y: Array, weight: Any) -> PartialSum:
+def _squares(predicted: Array, y: Array, weight: Array | float) -> PartialSum:
     y, predicted = (a.reshape(len(y), -1) for a in (inputs.check_targets(y, len(y)), predicted))
     if y.shape != predicted.shape:
         raise ValueError(f"y has {y.shape[1]} targets, and the model {predicted.shape[1]}.")

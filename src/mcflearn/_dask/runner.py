@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 from uuid import uuid4
 
 import dask
@@ -13,7 +13,9 @@ import dask.threaded
 from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Client
 
+from mcflearn._dask.pickled import Pickled
 from mcflearn._dask.spilling import SpillStore
 
 # A task holds a block several times over: its rows, their means and variances, their curvature.
@@ -22,6 +24,9 @@ BLOCKS_PER_MEMORY_LIMIT = 32
 MAX_BLOCK_BYTES = 256 << 20
 
 T = TypeVar("T")
+# What a task can be given to get a stored `Pickled`: itself, a reference, or a task that loads it.
+Stored: TypeAlias = Pickled | TaskRef | Task
+Key: TypeAlias = tuple[str, int, int]
 
 # Dask's settings belong to the whole process, and two threads could restore them out of turn.
 _settings_lock = threading.Lock()
@@ -38,33 +43,35 @@ class Graph:
 
     token: str
     number: int
-    tasks: dict[Any, Any] = field(default_factory=dict)
-    homes: dict[Any, str | None] = field(default_factory=dict)
+    tasks: dict[Key, Task | DataNode] = field(default_factory=dict)
+    homes: dict[Key, str | None] = field(default_factory=dict)
 
-    def add(self, kind: str, home: str | None, function: Callable[..., Any], *inputs: Any) -> Any:
+    def add(
+        self, kind: str, home: str | None, function: Callable[..., object], *inputs: object
+    ) -> TaskRef:
         key = self._key(kind, home)
         self.tasks[key] = Task(key, function, *inputs)
         return TaskRef(key)
 
-    def share(self, value: Any, home: str | None) -> Any:
+    def share(self, value: object, home: str | None) -> TaskRef:
         """A value that workers fetch once each. Unlike a scattered one, it outlives them."""
         key = self._key("arguments", home)
         self.tasks[key] = DataNode(key, value)
         return TaskRef(key)
 
-    def _key(self, kind: str, home: str | None) -> tuple[str, int, int]:
+    def _key(self, kind: str, home: str | None) -> Key:
         # The scheduler keeps statistics under the first part for good, so rounds share it.
         key = f"mcflearn-{kind}-{self.token}", self.number, len(self.tasks)
         self.homes[key] = home
         return key
 
 
-def current_client() -> Any:
+def current_client() -> Client | None:
     """The client on which ``compute`` would run, or None."""
     return getattr(get_scheduler(), "__self__", None)
 
 
-def check_workers(client: Any) -> None:
+def check_workers(client: Client) -> None:
     """A worker that cannot import a task's function shuts down, and the fit would wait for ever."""
     for address, found in client.run(partial(version, "mcflearn"), on_error="return").items():
         # One that cannot be reached is being lost, which a fit survives.
@@ -114,8 +121,12 @@ class Runner:
         return Graph(self._token, self._n_graphs)
 
     def run(
-        self, graph: Graph, keep: Sequence[Any], fetch: Sequence[Any], arrays: Sequence[Any] = ()
-    ) -> tuple[list[Any], list[Any]]:
+        self,
+        graph: Graph,
+        keep: Sequence[TaskRef],
+        fetch: Sequence[TaskRef],
+        arrays: Sequence[Any] = (),
+    ) -> tuple[list[Stored], list[Any]]:
         """Return what is kept and what is fetched. ``arrays`` are those whose chunks are read."""
         if self._client is None:
             keep = [graph.add("keep", None, self.store.put, pickled) for pickled in keep]

@@ -1,17 +1,17 @@
 """Splits rows for cross-validation. Every search and every held-out error takes its folds here."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit, check_cv
 
 from mcflearn._core.fitting.data import AllRowsBut, Data, RowSource
 from mcflearn._io.files.errors import InputError
@@ -23,10 +23,16 @@ from mcflearn._utils.parameters import check_count
 if TYPE_CHECKING:
     from mcflearn._dask.data import DaskData
 
+Folds: TypeAlias = (
+    int | BaseCrossValidator | BaseShuffleSplit | Iterable[tuple[ArrayLike, ArrayLike]]
+)
+
 DEFAULT_FOLDS = 5
 # By default only as many folds are run as hold out this many rows, which give an error to within
 # half a point.
 ENOUGH_HELD_OUT = 10_000
+# With thousands of classes fewer rows are held out, so that their scores keep to 80 MB.
+MAX_HELD_OUT_SCORES = 10_000_000
 # Up to this many rows on Dask, the labels come to the client and the folds are those of memory.
 MAX_LISTED_ROWS = 2_000_000
 
@@ -48,10 +54,10 @@ class Split:
 def make_folds(
     data: RowSource,
     rng: np.random.Generator,
-    cv: Any = None,
+    cv: Folds | None = None,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
-    metadata: Mapping[str, Any] | None = None,
+    metadata: Mapping[str, object] | None = None,
 ) -> list[Split]:
     """Shuffled, stratified folds in which copies of a row stay together.
 
@@ -72,10 +78,13 @@ def make_folds(
     """
     is_ours = cv is None or isinstance(cv, Integral)
     n_folds = check_count("cv", cv, least=2) if is_ours and cv is not None else DEFAULT_FOLDS
-    n_run = math.ceil(ENOUGH_HELD_OUT * n_folds / data.n_rows) if cv is None else n_folds
+    n_run, most = n_folds, data.n_rows
+    if cv is None:
+        most = most if data.classes is None else MAX_HELD_OUT_SCORES // len(data.classes)
+        n_run = min(n_folds, math.ceil(min(ENOUGH_HELD_OUT, most) * n_folds / data.n_rows))
     is_huge = not data.in_memory and data.n_rows > MAX_LISTED_ROWS
     if is_huge and is_ours and groups is None and time is None:
-        return _sampled_folds(cast("DaskData", data), n_folds, min(n_run, n_folds), rng)
+        return _sampled_folds(cast("DaskData", data), n_folds, n_run, rng)
 
     labels = data.labels()
     if not is_ours:
@@ -97,13 +106,14 @@ def make_folds(
             + " At least two different times are needed." * (time is not None)
         )
     splits = [Split(*pair) for pair in (pairs[:n_run] if is_ours else pairs)]
-    if data.in_memory:
-        return splits
-    most = cast("DaskData", data).held_out_limit(len(splits))
+    if not data.in_memory:
+        most = min(most, cast("DaskData", data).held_out_limit(len(splits)))
     return [Split(s.train, s.test[_at_most(most, len(s.test), rng)]) for s in splits]
 
 
-def _given_folds(labels: Data, cv: Any, metadata: dict[str, Any]) -> list[tuple[Array, Array]]:
+def _given_folds(
+    labels: Data, cv: Folds | None, metadata: dict[str, object]
+) -> list[tuple[Array, Array]]:
     y = labels.target if labels.classes is None else labels.classes[labels.target]
     y = y[:, 0] if labels.one_target else y
     rows = np.arange(labels.n_rows)

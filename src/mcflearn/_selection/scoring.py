@@ -51,7 +51,7 @@ class Scorer:
 
     def of_scores(self, held_out: OutOfFold, calibration: Calibration | None) -> float:
         """Score through a stand-in estimator, whose input is the scores themselves."""
-        if calibration is None:
+        if calibration is None or self._classes is None:
             return self.of_estimator(_NumberScores(self._one_target), held_out.scores, held_out)
         return self.of_estimator(
             _ClassScores(self._classes, calibration), held_out.scores, held_out
@@ -114,7 +114,7 @@ class Metric(Generic[ModelT]):
 
 
 class _ClassScores(ClassifierMixin, BaseEstimator):
-    def __init__(self, classes: Any, calibration: Calibration) -> None:
+    def __init__(self, classes: Array, calibration: Calibration) -> None:
         self.classes = self.classes_ = classes
         self.calibration = calibration
 

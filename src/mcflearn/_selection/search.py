@@ -12,7 +12,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class Result(Generic[CandidateT, ModelT]):
         shared = slice(len(self.folds))
         return self.lost_to.mean(measure) + self.mean(measure) - self.lost_to.mean(measure, shared)
 
-    def beats(self, other: "Result[Any, Any]", by: float = 0.0, folds: slice | None = None) -> bool:
+    def beats(self, other: Self, by: float = 0.0, folds: slice | None = None) -> bool:
         """On the folds that both ran. If scores tie, the loss must be lower by a share ``by``."""
         folds = folds or slice(min(len(self.folds), len(other.folds)))
         # NaN ranks last.
@@ -96,7 +96,7 @@ class Result(Generic[CandidateT, ModelT]):
             return ours > theirs
         return self.mean("loss", folds) < (1 - by) * other.mean("loss", folds)
 
-    def lead_over(self, other: "Result[Any, Any]") -> float:
+    def lead_over(self, other: Self) -> float:
         """The mean gain in loss on the folds that both ran, in standard errors.
 
         A scorer gives no figure for each row, so any difference in its score is infinite.

@@ -1,7 +1,7 @@
 """Ways to choose a search's next candidate from the results so far, instead of filling a grid."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic
+from typing import Generic
 
 import numpy as np
 
@@ -14,14 +14,15 @@ LEAST_GAIN = 5e-4
 # two models on a thousand rows. Numbers have no calibration to absorb overfitting, which without
 # a penalty raises their loss by the share n_features / (n_rows - n_features).
 PLATEAU_FOR_CLASSES, PLATEAU_FOR_NUMBERS = 0.03, 0.5
-# A plateau is crossed in strides of so many penalties, which are usually powers of 4.
-PLATEAU_STRIDE = 3
+# A plateau is crossed by these steps along the penalties, which are usually powers of 4. Classes
+# stop at a millionth of the best penalty, since their fits grow slow as the penalty vanishes.
+STEPS_FOR_CLASSES, STEPS_FOR_NUMBERS = (1, 4, 10), (1, 4, 8, 12, 18)
 
 
 def walk_grid(
     search: Search[CandidateT, ModelT],
-    make_candidate: Callable[[Any, float], CandidateT],
-    levels: Sequence[Any],
+    make_candidate: Callable[[float, float], CandidateT],
+    levels: Sequence[float],
     alphas: Sequence[float],
     exhaustive: bool = False,
 ) -> Result[CandidateT, ModelT]:
@@ -75,17 +76,16 @@ class _GridWalk(Generic[CandidateT, ModelT]):
         What two nearly equal columns differ by is fitted only under a far weaker penalty than the
         one that suits the rest, and the loss is flat in between.
         """
-        row, alpha = self._grid[self._level], self._alpha + way
-        plateau = PLATEAU_FOR_CLASSES if self._search.metric.calibrate else PLATEAU_FOR_NUMBERS
-        while 0 <= alpha < len(row):
+        row, for_classes = self._grid[self._level], self._search.metric.calibrate is not None
+        plateau = PLATEAU_FOR_CLASSES if for_classes else PLATEAU_FOR_NUMBERS
+        start = self._alpha
+        for step in STEPS_FOR_CLASSES if for_classes else STEPS_FOR_NUMBERS:
+            alpha = min(max(start + way * step, 0), len(row) - 1)
             if self._try(self._level, alpha):
                 return True
             result = self._search.results.get(row[alpha])
             if result is None or not result.loss <= (1 + plateau) * self._best.loss:
-                return False
-            if alpha in (0, len(row) - 1):
-                return False
-            alpha = min(max(alpha + way * PLATEAU_STRIDE, 0), len(row) - 1)
+                break
         return False
 
     def _try(self, level: int, alpha: int) -> bool:

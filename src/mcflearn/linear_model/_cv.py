@@ -1,21 +1,16 @@
 """The estimators that choose their own noise level and penalty."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
 
+from mcflearn._selection.folds import Folds
+from mcflearn._types import Seed
 from mcflearn.linear_model._base import LinearClassifier, LinearRegressor
+from mcflearn.linear_model._grid import Noises
 from mcflearn.linear_model._tuning import TunedFit
 from mcflearn.noise._base import Noise
-
-Noises: TypeAlias = str | Noise | Sequence[str | Noise] | Mapping[Any, Sequence[float] | None]
-Folds: TypeAlias = (
-    int | BaseCrossValidator | BaseShuffleSplit | Iterable[tuple[ArrayLike, ArrayLike]]
-)
-Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
 class MCFClassifierCV(TunedFit, LinearClassifier):

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mcflearn._core.linalg.column_stats import ColumnStats
 from mcflearn._core.losses import LOSSES
@@ -12,6 +13,10 @@ from mcflearn._selection.corruption import TestCorruption
 from mcflearn._utils.parameters import check_choice, check_non_negative
 from mcflearn.noise import Blankout, Noise
 from mcflearn.noise._choice import as_noise, checked_level
+
+Noises: TypeAlias = (
+    str | Noise | Sequence[str | Noise] | Mapping[str | Noise, Sequence[float] | None]
+)
 
 # The levels to try: of a noise whose level is a probability, and in units of any other's default.
 PROBABILITIES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9)
@@ -45,7 +50,7 @@ class ParameterGrid:
         return Candidate(self.loss, self.multi_class, self.noise, level, alpha)
 
 
-def check_test_corruption(test_corruption: Any) -> TestCorruption | None:
+def check_test_corruption(test_corruption: object) -> TestCorruption | None:
     if test_corruption is None:
         return None
     if not isinstance(test_corruption, tuple | list) or len(test_corruption) != 2:
@@ -61,9 +66,9 @@ def check_test_corruption(test_corruption: Any) -> TestCorruption | None:
 
 
 def parameter_grids(
-    losses: Any,
-    noises: Any,
-    alphas: Any,
+    losses: str | Sequence[str] | None,
+    noises: Noises | None,
+    alphas: ArrayLike | None,
     test: TestCorruption | None,
     columns: ColumnStats,
 ) -> list[ParameterGrid]:
@@ -84,7 +89,7 @@ def parameter_grids(
     return noisy + clean
 
 
-def _noise_levels(noises: Any, test: TestCorruption | None) -> dict[Any, list[float]]:
+def _noise_levels(noises: Any, test: TestCorruption | None) -> dict[str | Noise, list[float]]:
     expected = []
     if noises is None:
         noises = "auto" if test is None else _training_noise(test[0])
@@ -105,7 +110,7 @@ def _noise_levels(noises: Any, test: TestCorruption | None) -> dict[Any, list[fl
     }
 
 
-def _training_noise(test_noise: Any) -> Any:
+def _training_noise(test_noise: str | Noise) -> str | Noise:
     return (
         "centered_blankout"
         if isinstance(test_noise, str) and test_noise == "missing"
@@ -113,18 +118,18 @@ def _training_noise(test_noise: Any) -> Any:
     )
 
 
-def _instance(noise: Any) -> Noise:
+def _instance(noise: str | Noise) -> Noise:
     return Blankout() if isinstance(noise, str) and noise == "auto" else as_noise(noise)
 
 
-def _usual_levels(noise: Any) -> list[float]:
+def _usual_levels(noise: str | Noise) -> list[float]:
     instance = _instance(noise)
     if np.isfinite(instance.level_limit):
         return [instance.level_limit * share for share in PROBABILITIES]
     return [instance.default_level * scale for scale in SCALES]
 
 
-def _levels(noise: Any, levels: Any) -> list[float]:
+def _levels(noise: str | Noise, levels: Sequence[float]) -> list[float]:
     levels = _listed("levels", levels)
     if any(map(np.ndim, levels)):
         raise ValueError(f"Each level to search must be one number, got {levels!r}.")

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from mcflearn._core.fitting.config import FitConfig, choose_loss, choose_noise
 from mcflearn._core.fitting.training import TrainingSet
@@ -16,6 +17,7 @@ from mcflearn._utils.parameters import (
     check_penalty_factor,
 )
 from mcflearn.noise._base import Noise
+from mcflearn.noise._choice import NoiseSpec
 
 APPROXIMATIONS = ("auto", "jensen", "gaussian")
 MULTI_CLASS = ("auto", "ovr", "multinomial")
@@ -27,7 +29,7 @@ class FitOptions:
 
     approximation: str = "auto"
     multi_class: str = "auto"
-    penalty_factor: Any = None
+    penalty_factor: ArrayLike | None = None
     fit_intercept: bool = True
     tol: float = 1e-3
     max_iter: int = 200
@@ -37,8 +39,8 @@ class FitOptions:
         self,
         training: TrainingSet,
         loss: str,
-        noise: Any,
-        level: Any,
+        noise: NoiseSpec,
+        level: ArrayLike | None,
         alpha: float,
         multi_class: str | None = None,
     ) -> FitConfig:

@@ -40,9 +40,9 @@ class EdgeRows:
     def merge(self, later: "EdgeRows") -> "EdgeRows":
         """This object's own categories are added to, which saves copying them for each batch."""
         for name, known in self.categories.items():
-            for cell, rows in later.categories[name].items():
+            for cell, first in later.categories[name].items():
                 if cell in known or len(known) < MOST_CATEGORIES:
-                    known[cell] = (known.get(cell, []) + rows)[:ROWS_PER_CATEGORY]
+                    known[cell] = (known.get(cell, []) + first)[:ROWS_PER_CATEGORY]
         rows = np.where(later.least < self.least, later.rows, self.rows)
         return EdgeRows(np.minimum(self.least, later.least), rows, self.categories)
 
