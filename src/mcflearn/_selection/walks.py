@@ -16,7 +16,7 @@ LEAST_GAIN = 5e-4
 PLATEAU_FOR_CLASSES, PLATEAU_FOR_NUMBERS = 0.03, 0.5
 # A plateau is crossed by these steps along the penalties, which are usually powers of 4. Classes
 # stop at a millionth of the best penalty, since their fits grow slow as the penalty vanishes.
-STEPS_FOR_CLASSES, STEPS_FOR_NUMBERS = (1, 4, 10), (1, 4, 8, 12, 18)
+STEPS_FOR_CLASSES, STEPS_FOR_NUMBERS = (1, 4, 10), tuple(range(1, 34, 4))
 
 
 def walk_grid(
