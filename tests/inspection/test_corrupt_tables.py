@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from scipy import sparse
 from sklearn.datasets import load_digits
 
@@ -153,8 +154,29 @@ def test_a_curve_takes_a_target_s_name_and_groups():
     assert_allclose([apart, together], [0.125, 0.25], atol=0.04)
 
 
-def test_a_curve_takes_images():
+def test_a_curve_takes_images_as_arrays_or_files(tmp_path):
     digits = load_digits(n_class=3)
-    model, images, y = fixture_model("image_pipeline"), digits.images[:30], digits.target[:30]
-    curve = robustness_curve(model, images, y, levels=[0, 0.8], n_repeats=1)
-    assert curve.mean[0] < curve.mean[1]
+    model, y = fixture_model("image_pipeline"), digits.target[:30]
+    images = digits.images[:30].astype(np.uint8)
+    paths = [str(tmp_path / f"{row}.png") for row in range(30)]
+    for image, path in zip(images, paths, strict=True):
+        Image.fromarray(image).save(path)
+    unequal = [np.kron(images[0], np.ones((2, 2))), *images[1:]]
+    curves = [
+        robustness_curve(model, X, y, levels=[0, 0.8], n_repeats=1).mean
+        for X in (images, paths, unequal)
+    ]
+    assert_array_equal(curves[0], curves[1])
+    assert all(clean < damaged for clean, damaged in curves)
+
+
+def test_numbers_with_nulls_are_numbers():
+    columns = {"a": pd.array([2, None] * 20, "Int64"), "b": pd.array([True, None] * 20, "boolean")}
+    result = corrupt(pd.DataFrame(columns | {"c": None}), "blankout", 0.5, random_state=0)
+    assert [set(result[name][::2]) for name in "ab"] == [{0, 4}, {0, 2}]
+    assert result[1::2].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("cells", [["1,234", "5"], ["1,5", "1.234,25"]])
+def test_a_decimal_mark_need_not_be_settled(cells):
+    assert set(corrupt({"x": cells * 20}, "missing", 0.5, random_state=0)["x"]) == {*cells, None}

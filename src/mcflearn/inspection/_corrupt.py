@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from mcflearn.inspection._frames import (
     Emptied,
     NewColumn,
     column_names,
-    holds_booleans,
+    numbers_in,
     with_columns,
 )
 from mcflearn.noise._base import DroppingNoise, Level
@@ -27,7 +28,6 @@ from mcflearn.text._tokens.inputs import check_texts
 
 Groups: TypeAlias = Mapping[str, Iterable[Hashable]] | Iterable[Iterable[Hashable]]
 _LOSSES = ("missing", "deletion")
-_TRUTH = {"True": 1.0, "False": 0.0, "": np.nan}
 
 
 def corrupt(
@@ -43,8 +43,9 @@ def corrupt(
 
     Parameters
     ----------
-    X : array-like, sparse matrix, dataframe, dict of columns, texts or array of images
-        It is not changed. NaN stays NaN. A Dask collection is brought into memory.
+    X : array-like, sparse matrix, dataframe, dict of columns, texts or images
+        It is not changed. NaN stays NaN. Images are arrays, whose pixels are the features. A Dask
+        collection is brought into memory.
     noise : str, Noise or list of (noise, level, columns), default="blankout"
         A noise as for :class:`MCFClassifier`, or "missing", which marks values NaN at the given
         rate. Under a noise whose level is a share to lose, texts lose that share of their words,
@@ -104,6 +105,8 @@ def corruptible(
         X = list(X)
     if has_columns(X):
         return _Table(X, noise, groups, roles or {})
+    if isinstance(X, list | tuple) and X and np.ndim(X[0]) > 1 and len(set(map(np.shape, X))) > 1:
+        return _UnequalImages(X, noise, groups)
     if not _holds_texts(X):
         return _Matrix(X, noise, groups)
     if groups is not None:
@@ -132,6 +135,15 @@ class _Matrix(Corruptible):
         return _matrix_noise(self._matrix, self._noise, level, None, self._groups).batches(rng)
 
 
+class _UnequalImages(Corruptible):
+    def __init__(self, X: Rows, noise: NoiseSpec, groups: Groups | None) -> None:
+        self.X, self.n_rows = X, len(X)
+        self._images = [_Matrix(np.asarray(image)[None], noise, groups) for image in X]
+
+    def draw(self, level: Level, rng: np.random.Generator) -> Rows:
+        return [image.draw(level, rng)[0] for image in self._images]
+
+
 class _Texts(Corruptible):
     def __init__(self, X: Rows, noise: NoiseSpec) -> None:
         self.X, self._noise, self._texts = X, noise, check_texts(X, "X")
@@ -151,17 +163,18 @@ class _Table(Corruptible):
         self._table = table = as_table(X)
         self.n_rows, self._spellings = len(table), list(table.columns)
         self._groups = _group_numbers(groups, self._names)
+        given = {found: role for name, role in roles.items() if (found := table.find(name))}
         self._numbers: dict[int, Array] = {}
         for at, (name, cells) in enumerate(table.columns.items()):
-            if table.roles.get(name) == "category":
-                continue
-            if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub":
-                self._numbers[at] = cells
-            elif isinstance(cells, list) and set(cells) <= _TRUTH.keys() and holds_booleans(X, at):
-                self._numbers[at] = np.array([_TRUTH[cell] for cell in cells])
-        given = {found: role for name, role in roles.items() if (found := table.find(name))}
+            if (given.get(name) or table.roles.get(name)) != "category":
+                is_ready = isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu"
+                if (values := cells if is_ready else numbers_in(X, at)) is not None:
+                    self._numbers[at] = np.asarray(values)
         rest = table.without([*given, *(self._spellings[at] for at in self._numbers)])
-        self._roles = given | (find_roles(rest).columns if rest.columns else {})
+        # Whether 1,234 is large or small does not matter here, so any decimal mark will do.
+        self._roles = given | (
+            find_roles(replace(rest, decimal=".")).columns if rest.columns else {}
+        )
 
     def draw(self, level: Level, rng: np.random.Generator) -> Rows:
         changes: dict[int, NewColumn] = {}
@@ -199,7 +212,8 @@ class _Table(Corruptible):
         role, blank = self._roles[name], "" if damage.as_zero else None
         if role == "text" and damage.share:
             return [text or blank for text in damage.texts(name, self._table.strings(name))]
-        if not damage.as_zero or not isinstance(cells, list) or name in self._table.roles:
+        is_typed = not isinstance(cells, list) or name in self._table.roles
+        if not damage.as_zero or is_typed or numbers_in(self.X, at) is not None:
             return Emptied(lost)
         zero = "0" if role in ("number", "code", "yes/no") else ""
         return [zero if gone and cell else cell for cell, gone in zip(cells, lost, strict=True)]

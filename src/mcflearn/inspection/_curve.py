@@ -1,5 +1,6 @@
 """Error against the share of features lost."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from mcflearn._io.files import as_table
 from mcflearn._io.files.table import cell_text
@@ -14,6 +16,7 @@ from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_count
 from mcflearn._utils.progress import progress_bar
 from mcflearn._utils.validation import check_weights, require_some_weight
+from mcflearn.image._patches.files import read_pixels
 from mcflearn.inspection._corrupt import Groups, corruptible
 from mcflearn.noise._base import Noise
 from mcflearn.noise._choice import as_noise, checked_level
@@ -76,7 +79,7 @@ def robustness_curve(
     ----------
     model : fitted classifier, regressor or pipeline
         Anything with ``predict``. It is not refitted.
-    X : array-like, sparse matrix, dataframe, dict of columns, texts or array of images
+    X : array-like, sparse matrix, dataframe, dict of columns, texts or images
         Rows that the model was not trained on. X is not changed. Texts lose words, in a table too,
         and a lost category or date becomes empty.
     y : array-like of shape (n_rows,) or (n_rows, n_targets), or str
@@ -120,7 +123,7 @@ def robustness_curve(
     seeds = as_generator(random_state).integers(2**63, size=check_count("n_repeats", n_repeats))
     if isinstance(y, str) and has_columns(X):
         y = _column(model, X, y)
-    rows = corruptible(X, noise, groups, _roles(model, X))
+    rows = corruptible(_with_images_read(model, X), noise, groups, _roles(model, X))
     y, n_rows = np.asarray(y), rows.n_rows
     if y.shape[:1] != (n_rows,):
         raise ValueError(
@@ -145,6 +148,16 @@ def robustness_curve(
                 errors[row, repeat] = metric(y, predictions)
                 advance(1)
     return RobustnessCurve(levels, errors, noise, measure)
+
+
+def _with_images_read(model: Predicts, X: Rows) -> Rows:
+    """A pipeline that starts with `VisualWords` also takes paths, which are not texts."""
+    codebook = getattr(model[0], "codebook_", None) if isinstance(model, Pipeline) else None
+    if codebook is None or getattr(X, "ndim", 1) > 2:
+        return X
+    side = max(codebook.image_shape[:2])
+    items = X if isinstance(X, list | tuple) else np.ravel(X)
+    return [read_pixels(x, side) if isinstance(x, str | os.PathLike) else x for x in items]
 
 
 def _roles(model: Predicts, X: Rows) -> dict[str, str] | None:

@@ -1,16 +1,22 @@
 """Plots, in the manner of scikit-learn's displays. They need matplotlib."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 
-from mcflearn._types import Array
+from mcflearn._types import Array, Rows
 from mcflearn._utils.extras import import_extra
-from mcflearn.inspection._curve import RobustnessCurve, robustness_curve
+from mcflearn.inspection._curve import Predicts, RobustnessCurve, robustness_curve
 from mcflearn.noise._corrupt import as_generator
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 LOSS_LABELS = {
     "deletion": "Share of features zeroed",
@@ -51,16 +57,61 @@ class RobustnessCurveDisplay:
 
     @classmethod
     def from_estimator(
-        cls, model: Any, X: Any, y: Any, *, name: str | None = None, ax: Any = None, **options: Any
+        cls,
+        model: Predicts,
+        X: Rows,
+        y: ArrayLike,
+        *,
+        name: str | None = None,
+        ax: "Axes | None" = None,
+        **options: Any,
     ) -> Self:
-        """Measure and plot one fitted model. ``options`` go to :func:`robustness_curve`."""
+        """Measure and plot one model.
+
+        Parameters
+        ----------
+        model : fitted estimator
+        X, y
+            Rows that were not trained on, and their truth, as for :func:`robustness_curve`.
+        name : str, optional
+            For the legend. None is the name of the model's class.
+        ax : matplotlib Axes, optional
+            None makes a new figure.
+        **options
+            Passed to :func:`robustness_curve`.
+
+        Returns
+        -------
+        RobustnessCurveDisplay
+        """
         return cls.from_estimators({name or _name_of(model): model}, X, y, ax=ax, **options)
 
     @classmethod
     def from_estimators(
-        cls, models: Any, X: Any, y: Any, *, ax: Any = None, **options: Any
+        cls,
+        models: Sequence[Predicts] | Mapping[str, Predicts],
+        X: Rows,
+        y: ArrayLike,
+        *,
+        ax: "Axes | None" = None,
+        **options: Any,
     ) -> Self:
-        """The same for a list of fitted models, or a dict of them by name, on the same masks."""
+        """Measure and plot several models, on the same masks.
+
+        Parameters
+        ----------
+        models : list of fitted estimators, or dict of them by name
+        X, y
+            Rows that were not trained on, and their truth, as for :func:`robustness_curve`.
+        ax : matplotlib Axes, optional
+            None makes a new figure.
+        **options
+            Passed to :func:`robustness_curve`.
+
+        Returns
+        -------
+        RobustnessCurveDisplay
+        """
         _pyplot()  # so that its absence is reported before the work
         if not isinstance(models, Mapping):
             names = [_name_of(model) for model in models]
@@ -68,14 +119,28 @@ class RobustnessCurveDisplay:
                 f"{name} {place + 1}" if names.count(name) > 1 else name: model
                 for place, (name, model) in enumerate(zip(names, models, strict=True))
             }
+        if isinstance(X, Iterator):  # each model needs all the rows
+            X = list(X)
         seed = options.get("random_state", 0)
         if not isinstance(seed, int | np.integer):
             options["random_state"] = int(as_generator(seed).integers(2**31))
         curves = {name: robustness_curve(model, X, y, **options) for name, model in models.items()}
         return cls(curves).plot(ax)
 
-    def plot(self, ax: Any = None, **line_options: Any) -> Self:
-        """Draw on ``ax``, or on a new figure. ``line_options`` go to matplotlib's ``plot``."""
+    def plot(self, ax: "Axes | None" = None, **line_options: Any) -> Self:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            None makes a new figure.
+        **line_options
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        self
+        """
         kinds = {(str(curve.noise), curve.measure) for curve in self.curves.values()}
         if len(kinds) != 1:
             raise ValueError(
@@ -141,8 +206,24 @@ class NoiseLevelDisplay:
         self.curves, self.best, self.measure = curves, best, measure
 
     @classmethod
-    def from_estimator(cls, model: Any, *, ax: Any = None, **line_options: Any) -> Self:
-        """Plot the search of a fitted CV estimator, or of a pipeline that ends in one."""
+    def from_estimator(
+        cls, model: BaseEstimator, *, ax: "Axes | None" = None, **line_options: Any
+    ) -> Self:
+        """Plot the results of a search.
+
+        Parameters
+        ----------
+        model : MCFClassifierCV or MCFRegressorCV, or a pipeline that ends in one
+            It must have been fitted.
+        ax : matplotlib Axes, optional
+            None makes a new figure.
+        **line_options
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        NoiseLevelDisplay
+        """
         model = _last_step(model)
         results = getattr(model, "cv_results_", {})
         if "mean_test_error" not in results:
@@ -171,8 +252,20 @@ class NoiseLevelDisplay:
         measure = "error rate" if is_classifier(model) else "root mean squared error"
         return cls(curves, best, measure).plot(ax, **line_options)
 
-    def plot(self, ax: Any = None, **line_options: Any) -> Self:
-        """Draw on ``ax``, or on a new figure. ``line_options`` go to matplotlib's ``plot``."""
+    def plot(self, ax: "Axes | None" = None, **line_options: Any) -> Self:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            None makes a new figure.
+        **line_options
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        self
+        """
         self.ax_ = _pyplot().subplots()[1] if ax is None else ax
         self.figure_, self.best_marker_ = self.ax_.figure, None
         self.lines_ = [
@@ -193,23 +286,24 @@ class NoiseLevelDisplay:
         return self
 
 
-def _pyplot() -> Any:
+def _pyplot() -> ModuleType:
     return import_extra("matplotlib.pyplot", "plot")
 
 
-def _last_step(model: Any) -> Any:
+def _last_step(model: object) -> BaseEstimator:
     return _last_step(model[-1]) if isinstance(model, Pipeline) else model
 
 
-def _name_of(model: Any) -> str:
+def _name_of(model: object) -> str:
     return type(_last_step(model)).__name__
 
 
-def _line(ax: Any, x: Array, y: Array, name: str, options: dict[str, Any]) -> Any:
-    return ax.plot(x, y, **{"marker": ".", "label": str(name)} | options)[0]
+def _line(ax: "Axes", x: Array, y: Array, name: str, options: dict[str, Any]) -> "Line2D":
+    options = {"marker": ".", "label": str(name)} | options
+    return ax.plot(x, y, **options)[0]
 
 
-def _label(ax: Any, lines: list[Any], x_label: str, y_label: str, measure: str) -> None:
+def _label(ax: "Axes", lines: list["Line2D"], x_label: str, y_label: str, measure: str) -> None:
     ax.set(xlabel=x_label, ylabel=y_label.capitalize())
     if measure == "error rate":
         ax.yaxis.set_major_formatter(import_extra("matplotlib.ticker", "plot").PercentFormatter(1))

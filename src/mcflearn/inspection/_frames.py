@@ -1,11 +1,13 @@
 """Writes changed columns back into the kind of table that the user gave."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
 from typing import NamedTuple, TypeAlias
 
 import narwhals as nw
 import numpy as np
 
+from mcflearn._io.files.table import cell_text
 from mcflearn._types import Array, Rows
 
 
@@ -24,18 +26,23 @@ def column_names(X: Rows) -> list[Hashable]:
     return list(X if isinstance(X, Mapping) else getattr(X, "column_names", X.columns))
 
 
-def holds_booleans(X: Rows, at: int) -> bool:
-    """Whether the column at this position has True or False as values, and not as words."""
+def numbers_in(X: Rows, at: int) -> Array | None:
+    """The column at this position as floats, if its values are numbers or booleans, or are null."""
     name = column_names(X)[at]
-    if isinstance(X, Sequence | Mapping):
-        cells = [row.get(name) for row in X] if isinstance(X, Sequence) else np.ravel(X[name])
+    if isinstance(X, Sequence):
+        cells = [row.get(name) for row in X]
+    elif isinstance(X, Mapping):
+        cells = X[name] if _is_column(X[name]) else [X[name]]
     else:
-        cells = (
-            X.iloc[:, at]
-            if hasattr(X, "iloc")
-            else nw.from_native(X, eager_only=True)[:, at].to_list()
-        )
-    return any(isinstance(cell, bool | np.bool_) for cell in cells)
+        cells = X.iloc[:, at] if hasattr(X, "iloc") else nw.from_native(X, eager_only=True)[:, at]
+    values = []
+    for cell in cells:
+        if not isinstance(cell, Real | np.bool_):
+            if isinstance(cell, str) or cell_text(cell):
+                return None
+            cell = np.nan
+        values.append(cell)
+    return np.array(values, np.float64)
 
 
 def with_columns(X: Rows, changes: Mapping[int, NewColumn]) -> Rows:
@@ -45,7 +52,7 @@ def with_columns(X: Rows, changes: Mapping[int, NewColumn]) -> Rows:
         columns = with_columns({name: [row.get(name) for row in X] for name in names}, changes)
         return [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     if isinstance(X, Mapping):
-        if not any(np.iterable(cell) and not isinstance(cell, str) for cell in X.values()):
+        if not any(map(_is_column, X.values())):
             return with_columns([X], changes)[0]
         return dict(X) | {names[at]: _for_dict(X[names[at]], new) for at, new in changes.items()}
     if hasattr(X, "iloc"):  # pandas allows repeated names, which narwhals refuses
@@ -55,6 +62,10 @@ def with_columns(X: Rows, changes: Mapping[int, NewColumn]) -> Rows:
     return frame.with_columns(
         _for_frame(frame[:, at], new) for at, new in changes.items()
     ).to_native()
+
+
+def _is_column(value: object) -> bool:
+    return np.iterable(value) and not isinstance(value, str)
 
 
 def _for_dict(old: Rows, new: NewColumn) -> Rows:
