@@ -118,3 +118,11 @@ def test_cifar_counts_follow_file_numbers_and_are_cached(photos, tmp_path, monke
 
     monkeypatch.delattr(cifar_data, "VisualWords")
     assert (cifar_data.counts(tmp_path / "cache", n_words=4)[0] != X_train).nnz == 0
+
+
+def test_a_mistyped_exif_tag_does_not_stop_the_rotation(tmp_path):
+    # An orientation, and an XResolution that is text where a fraction belongs.
+    tags = struct.pack("<HHHIHxxHHI4sI", 2, 0x112, 3, 1, 6, 0x11A, 2, 3, b"72", 0)
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + tags
+    Image.new("RGB", (30, 20)).save(tmp_path / "a.jpg", exif=exif)
+    assert Images([tmp_path / "a.jpg"]).shape(0, 64) == (30, 20, 3)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array, Matrix
 
+_FEW_FRACTIONS = 20  # half stars out of ten
 LARGEST_WEIGHT = 1e60
 MAX_FEATURES = 2**31 - 2
 
@@ -101,8 +102,11 @@ def check_structure(X: Any, trust_columns: bool) -> None:
                 )
 
 
-def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them."""
+def check_labels(y: Any, n_rows: int, fractions: bool = False) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them.
+
+    With ``fractions``, numbers such as 3.5 can be labels if they repeat.
+    """
     _require(y)
     if not hasattr(y, "shape"):
         listed, y = y, np.asarray(y)
@@ -130,11 +134,12 @@ def check_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
             f"Unknown label type: y mixes {kinds}. Labels must all be strings or all be numbers, "
             "with none missing."
         ) from None
-    _check_classes(classes)
+    repeat = len(classes) <= max(n_rows / 2, min(_FEW_FRACTIONS, n_rows - 1))
+    _check_label_type(classes, whole=not (fractions and repeat))
     return classes, np.searchsorted(classes, labels)
 
 
-def _check_classes(classes: Array) -> None:
+def _check_label_type(classes: Array, whole: bool) -> None:
     if classes.dtype.kind == "O" and not all(isinstance(label, str) for label in classes):
         raise ValueError(
             f"Unknown label type: y has dtype object and holds {classes[0]!r}. Labels must be "
@@ -143,7 +148,7 @@ def _check_classes(classes: Array) -> None:
     if classes.dtype.kind == "f":
         if not np.isfinite(classes).all():
             raise ValueError("Input y contains NaN or infinity; every row needs a label.")
-        if (fractions := classes[classes != np.rint(classes)]).size:
+        if whole and (fractions := classes[classes != np.rint(classes)]).size:
             raise ValueError(
                 f"Unknown label type: continuous. y holds {fractions[0]:g}, but labels must be "
                 "strings or whole numbers. To predict a number, use MCFRegressor."

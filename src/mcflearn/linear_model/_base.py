@@ -135,7 +135,7 @@ class LinearClassifier(ClassifierMixin, PredictsClasses, LinearModel):
         X = check_matrix(
             self, X, reset=True, trust_columns=sample_weight is self.class_weight is None
         )
-        return Data.for_classes(X, y, sample_weight, self.class_weight)
+        return Data.for_classes(X, y, sample_weight, self.class_weight, fractions=False)
 
     def _adopt(self, model: Model, data: RowSource) -> None:
         super()._adopt(model, data)

@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.linalg.workers import Workers
+from mcflearn._io.files.errors import check_classes
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.folds import make_folds
 from mcflearn._selection.scoring import Scorer
@@ -61,6 +62,8 @@ class TunedFit(LinearModel):
         for_classes = is_classifier(self)
         with unchanged_on_error(self), Workers(self.n_jobs) as workers:
             data = self._data(X, y, sample_weight)
+            if data.classes is not None:
+                check_classes(len(data.classes), data.n_rows, "y")
             to_split, scorer = self._route(data, sample_weight, groups, params)
             rng = as_generator(self.random_state)
             splits = make_folds(data, rng, self.cv, to_split.pop("groups", None), metadata=to_split)

@@ -6,21 +6,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 
-from mcflearn._io.files import Table, as_table
-from mcflearn._io.files.errors import InputError, shown
+from mcflearn._io.files import Table
+from mcflearn._io.files.errors import InputError, check_classes, shown
+from mcflearn._io.files.frames import stored_values
 from mcflearn._types import Array, Rows
 from mcflearn._utils.parameters import check_flag, check_non_negative, store_parameters
 from mcflearn._utils.validation import check_labels, check_targets
 from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._fitted import PredictsClasses
 from mcflearn.tables._columns.roles import SCALAR_ROLES
-from mcflearn.tables._examples import Examples, label_rows, read_examples
+from mcflearn.tables._examples import Examples, label_rows, read_examples, typed_labels
 from mcflearn.tables._fitted import PredictsTables
 from mcflearn.tables._held_out import estimate_error, is_nested
 from mcflearn.tables._learning import Learner
@@ -48,7 +50,7 @@ class _TableModel(PredictsTables):
         examples = self._examples(X, y)
         for note in examples.notes:
             warnings.warn(note, stacklevel=2)
-        extra = None if unlabelled is None else as_table(unlabelled)
+        extra = None if unlabelled is None else self._as_table(unlabelled)
         return self.fit_source(TableSource.of(examples), extra)
 
     def fit_source(self, source: TableSource, unlabelled: Table | None = None) -> Self:
@@ -77,21 +79,19 @@ class _TableModel(PredictsTables):
         return self
 
     def _examples(self, X: Any, y: Any) -> Examples:
-        table = as_table(X)
+        table = self._as_table(X)
         if self.roles is not None and not isinstance(self.roles, Mapping):
             raise ValueError(f"roles must be a dict from columns to roles, got {self.roles!r}.")
         if y is None or isinstance(y, str):
             examples = read_examples(table, y, self._task, self.roles)
-            # Labels that came as numbers or booleans go back that way, whatever marks their gaps.
-            cells = list(X[list(_keys(X))[list(table.columns).index(examples.target)]])
-            given = [cells[row] for row in examples.table.lines]
-            if self._task == "class" and all(
-                isinstance(label, Real | np.bool_) and not label % 1 for label in given
-            ):
-                return replace(examples, y=np.array(given))
-            return examples
+            if self._task != "class" or isinstance(X, Table):
+                return examples
+            given = stored_values(X, list(table.columns).index(examples.target))
+            labels = typed_labels([given[row] for row in examples.table.lines])
+            return examples if labels is None else replace(examples, y=labels)
         if self._task == "class":
-            classes, places = check_labels(y, len(table))
+            classes, places = check_labels(y, len(table), fractions=True)
+            check_classes(len(classes), len(table), "y")
             return label_rows(table, classes[places], self._task, self.roles)
         values = check_targets(y, len(table))
         if values.size != len(table):
@@ -127,10 +127,6 @@ def _notes(blocks: list[Block], table: Table) -> list[str]:
     return [note for block in blocks for note in block.encode(table).notes]
 
 
-def _keys(frame: Any) -> Any:
-    return frame if isinstance(frame, Mapping) else frame.columns
-
-
 class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
     """A self-tuning classifier for a table of texts, numbers, categories and empty cells.
 
@@ -140,8 +136,8 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
     Parameters
     ----------
     roles : dict, optional
-        Overrides for some columns: "text", "number", "category", "date", "image" (a path), "id"
-        or "ignored".
+        Overrides for some columns: "text", "number", "category", "date", "time", "duration",
+        "image" (a path), "id" or "ignored".
     loss, noise, noise_level
         As for :class:`MCFClassifier`. What is left at "auto" or None is chosen from the data.
     missing_share : float, default=0
@@ -155,6 +151,12 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         Whether to compute ``held_out_``, which below 1,000 rows takes most of the time.
     random_state, n_jobs, verbose
         As for :class:`MCFClassifierCV`.
+    decimal : {".", ","}, optional
+        The decimal mark of numbers that are text. By default ``fit`` settles each column's.
+    date_order : {"dmy", "mdy"}, optional
+        Whether the day or the month comes first in dates such as 01/02/2024; settled likewise.
+    absent_as_empty : bool, default=False
+        Whether a column that later rows lack is read as empty, and not refused.
 
     Attributes
     ----------
@@ -203,8 +205,30 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        absent_as_empty: bool = False,
     ) -> None:
         store_parameters(locals())
+
+    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows that are predicted rightly. Labels such as 3.5 are allowed.
+
+        Parameters
+        ----------
+        X : dataframe or dict of columns
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        if predicted.dtype.kind in "fmM":  # scikit-learn takes these for amounts
+            both = np.append(predicted, np.asarray(y, predicted.dtype))
+            predicted, y = np.split(np.unique(both, return_inverse=True)[1], [len(predicted)])
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
 
 class TableRegressor(RegressorMixin, _TableModel):
@@ -237,6 +261,9 @@ class TableRegressor(RegressorMixin, _TableModel):
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        absent_as_empty: bool = False,
     ) -> None:
         store_parameters(locals())
 

@@ -1,17 +1,22 @@
 """A table's labelled rows, with the role of each column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from numbers import Real
+
+import numpy as np
 
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import advice, counted
 from mcflearn._selection.metrics import root_mean_square
 from mcflearn._types import Array
-from mcflearn.tables._columns import Roles, find_leaks, find_roles, read_target
 from mcflearn.tables._columns.formats import ColumnFormat
+from mcflearn.tables._columns.leaks import find_leaks
 from mcflearn.tables._columns.outliers import fences
-from mcflearn.tables._columns.roles import SCALAR_ROLES
+from mcflearn.tables._columns.roles import SCALAR_ROLES, Roles, find_roles
 from mcflearn.tables._columns.summary import Summary, summarize
+from mcflearn.tables._columns.target import read_target
 
 FEATURE_ROLES = ("text", "image", "category", *SCALAR_ROLES)
 _FAR_SPREAD = 3  # how many times outliers must widen the target's spread
@@ -38,6 +43,18 @@ def read_examples(
     summary = summarize(rows) if found.unlabelled else summary
     examples = label_rows(rows, found.values, found.task, roles, found.name, found.notes, summary)
     return replace(examples, target_format=found.format)
+
+
+def typed_labels(labels: Sequence[object]) -> Array | None:
+    """Labels that are all numbers, booleans, dates or durations as an array of that type."""
+    kinds = set(map(type, labels))
+    if all(issubclass(kind, Real | np.bool_ | np.datetime64) for kind in kinds):
+        return array if (array := np.array(labels)).dtype != object else None
+    if kinds == {date}:
+        return np.array(labels, "M8[D]")
+    if all(isinstance(label, datetime) and label.tzinfo is None for label in labels):
+        return np.array(labels, "M8[us]")
+    return np.array(labels, "m8[us]") if all(issubclass(k, timedelta) for k in kinds) else None
 
 
 def label_rows(

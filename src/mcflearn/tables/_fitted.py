@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mcflearn._io.files import Table, as_table
+from mcflearn._io.files import ReadOptions, Table, as_table
 from mcflearn._types import Array, Rows
+from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._fitted import PredictorEstimator
 from mcflearn.text._tokens.inputs import check_texts
@@ -19,6 +20,9 @@ def has_columns(X: Rows) -> bool:
 
 
 class PredictsTables(PredictorEstimator):
+    decimal: str | None
+    date_order: str | None
+    absent_as_empty: bool
     roles_: dict[str, str]
 
     @property
@@ -92,4 +96,12 @@ class PredictsTables(PredictorEstimator):
         text = self._predictor().features.only_text
         if text is not None and not has_columns(X):
             X = {text: check_texts(X, "X")}
-        return as_table(X)
+        return self._as_table(X)
+
+    def _as_table(self, X: Rows) -> Table:
+        options = ReadOptions(
+            decimal=self.decimal,
+            date_order=self.date_order,
+            absent_as_empty=check_flag("absent_as_empty", self.absent_as_empty),
+        )
+        return options.applied_to(as_table(X))

@@ -75,8 +75,10 @@ class Data:
     traffic = None
 
     @classmethod
-    def for_classes(cls, X: Matrix, y: Any, sample_weight: Any, class_weight: Any) -> Self:
-        classes, target = inputs.check_labels(y, X.shape[0])
+    def for_classes(
+        cls, X: Matrix, y: Any, sample_weight: Any, class_weight: Any, fractions: bool = True
+    ) -> Self:
+        classes, target = inputs.check_labels(y, X.shape[0], fractions)
         weight = inputs.check_weights(sample_weight, X.shape[0])
         totals = np.bincount(target, weight, len(classes))
         factors = inputs.checked_class_factors(class_weight, classes, totals)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -118,8 +117,8 @@ def first_year_for(years: Sequence[int]) -> int:
     >>> first_year_for([50, 75, 99]), first_year_for([98, 3, 24])
     (1924, 1961)
     """
-    if full := {year for year in years if year >= 100}:
-        return median_low(full) - 50
+    if full := sorted({year for year in years if year >= 100}):
+        return full[(len(full) - 1) // 2] - 50
     if not (short := sorted(set(years))):
         return POSIX_FIRST_YEAR
     # The years run on from the widest gap between them, or from 30 if they leave none.

@@ -1,0 +1,24 @@
+"""Reading options and errors, through the command."""
+
+from pathlib import Path
+
+
+def test_an_absent_column_can_be_read_as_empty(run, orders):
+    Path("some.csv").write_text("id,price\n1,80\n")
+    Path("all.csv").write_text("id,price,town\n1,80,\n")
+    assert "--absent-as-empty" in run("predict", orders[1], "some.csv", status=1).err
+    result = run("predict", orders[1], "some.csv", "--absent-as-empty", "-q")
+    assert result.out == run("predict", orders[1], "all.csv").out
+    assert "no column 'town' (read as empty)" in result.err
+
+
+def test_a_second_target_is_not_dropped(run, orders):
+    words = "train", orders[0], "-o", "m.mcf", "--target", "label", "--target", "town"
+    assert "--target is given 2 times" in run(*words, status=2).err
+
+
+def test_our_own_value_error_is_not_blamed_on_the_user(run, orders, monkeypatch):
+    monkeypatch.setattr("mcflearn.cli.predict.run", lambda _: int("shapes"))
+    result = run("predict", orders[1], orders[0], status=70)
+    assert "Traceback" in result.err
+    assert "This is a bug in mcflearn" in result.err
