@@ -51,9 +51,11 @@ def repeats_by_chance(sample: Matrix, judged: Array, n_rows: int) -> bool:
     """
     cells = sparse.coo_matrix(sample)
     cells.eliminate_zeros()
-    values = np.unique(cells.data, return_inverse=True)[1]
-    keys = values.astype(np.int64) * sample.shape[1] + cells.col
-    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    # One number for each pair of column and value. Only those of the judged rows are looked up.
+    keys = mix(cells.data.astype(np.float64).view(np.uint64)) + cells.col.astype(np.uint64)
+    ordered, wanted = np.sort(keys), judged[cells.row]
+    distinct, places = np.unique(keys[wanted], return_inverse=True)
+    counts = ordered.searchsorted(distinct, "right") - ordered.searchsorted(distinct)
     log_shares = np.log(counts[places] / sample.shape[0])
-    log_p = np.bincount(cells.row, log_shares, sample.shape[0])
+    log_p = np.bincount(cells.row[wanted], log_shares, sample.shape[0])
     return bool(np.mean(log_p[judged] + np.log(n_rows) >= np.log(CHANCE_REPEATS)) > 0.5)

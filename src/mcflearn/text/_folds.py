@@ -15,7 +15,7 @@ from mcflearn.text._settings import Member, Setting
 
 # Folds are run until about this many rows are held out, which gives the error to within half a
 # point. The solver fits 16 outputs at once; with more, a fold is dearer and fewer rows must do.
-HELD_OUT_ROWS, HELD_OUT_ROWS_OF_MANY_OUTPUTS, MANY_OUTPUTS = 5_000, 2_000, 16
+HELD_OUT_ROWS, HELD_OUT_ROWS_OF_MANY_OUTPUTS, MANY_OUTPUTS = 5_000, 1_800, 16
 # Calibration needs a few float64 tables of this many scores.
 MOST_HELD_OUT_SCORES = 8_000_000
 

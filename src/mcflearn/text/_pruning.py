@@ -12,7 +12,7 @@ MOST_UNPRUNED, FEWEST_KEPT = 2_000_000, 1_200_000
 # More are kept until pruning adds at most this to the expected error on held-out texts.
 MOST_ADDED_ERROR = 0.001
 # The cut is placed by a sample of the weights, to within about 1%.
-SAMPLED_WEIGHTS = 200_000
+SAMPLED_WEIGHTS = 100_000
 
 
 def prune(weights: Matrix, spreads: Array, n_kept: int) -> Matrix:
@@ -21,19 +21,21 @@ def prune(weights: Matrix, spreads: Array, n_kept: int) -> Matrix:
     Those stay that add most to the variance of the scores: ``spreads`` has each feature's root
     mean square.
     """
-    if sparse.issparse(weights):
-        sizes = np.abs(weights.data) * spreads.repeat(np.diff(weights.indptr))
+    is_sparse, n_outputs = sparse.issparse(weights), weights.shape[1]
+    values = weights.data if is_sparse else weights.ravel()
+    starts = weights.indptr if is_sparse else np.arange(weights.shape[0] + 1) * n_outputs
+    cut = 0.0
+    if n_kept < len(values):
+        drawn = np.sort(np.random.default_rng(0).integers(len(values), size=SAMPLED_WEIGHTS))
+        sizes = np.abs(values[drawn]) * spreads[starts.searchsorted(drawn, "right") - 1]
+        cut = np.quantile(sizes, 1 - n_kept / len(values))
+    least = np.divide(cut, spreads, out=np.full_like(spreads, np.inf), where=spreads > 0)
+    if is_sparse:
+        kept = np.flatnonzero(np.abs(values) > least.repeat(np.diff(starts)))
     else:
-        sizes = (np.abs(weights) * spreads[:, None]).ravel()
-    sample = sizes[np.random.default_rng(0).integers(len(sizes), size=SAMPLED_WEIGHTS)]
-    cut = np.quantile(sample, 1 - n_kept / len(sizes)) if n_kept < len(sizes) else 0
-    kept = np.flatnonzero(sizes > cut)
-    if sparse.issparse(weights):
-        parts = weights.data[kept], weights.indices[kept], kept.searchsorted(weights.indptr)
-    else:
-        starts = np.arange(len(weights) + 1) * weights.shape[1]
-        parts = weights.ravel()[kept], kept % weights.shape[1], kept.searchsorted(starts)
-    return sparse.csr_matrix(parts, weights.shape)
+        kept = np.flatnonzero(np.abs(weights) > least[:, None])
+    outputs = weights.indices[kept] if is_sparse else kept % n_outputs
+    return sparse.csr_matrix((values[kept], outputs, kept.searchsorted(starts)), weights.shape)
 
 
 def count_needed(
@@ -47,8 +49,10 @@ def count_needed(
     whole = calibration.probabilities(product(held_out, weights) + intercept)
     n_kept, rows = FEWEST_KEPT, np.arange(len(whole))
     while n_kept < weights.size * (1 if sparse.issparse(weights) else FEWEST_KEPT / MOST_UNPRUNED):
-        scores = product(held_out, prune(weights, spreads, n_kept)) + intercept
-        chosen = (scores + calibration.shift).argmax(axis=1)
+        pruned = prune(weights, spreads, n_kept)
+        # A product of two sparse matrices is several times as slow.
+        scores = product(held_out, pruned if sparse.issparse(weights) else pruned.toarray())
+        chosen = (scores + intercept + calibration.shift).argmax(axis=1)
         if (whole.max(axis=1) - whole[rows, chosen]).mean() <= MOST_ADDED_ERROR:
             return n_kept
         n_kept = n_kept * 3 // 2
