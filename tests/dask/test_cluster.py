@@ -6,12 +6,14 @@ import time
 
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from mcflearn import MCFClassifier, MCFClassifierCV, MCFRegressor, MCFRegressorCV
 from mcflearn._dask.runner import Runner
+from mcflearn._utils.environment import thread_limit
 from mcflearn.noise import Blankout
 from tests.cases import NOISE_CASES, counts, words
 
@@ -130,3 +132,12 @@ def test_a_killed_worker_costs_time_and_not_the_result(client, monkeypatch):
     assert_array_equal(survivor.coef_, expected.coef_)
     # A cluster that is closed while it restarts a worker can hang.
     client.wait_for_workers(2, timeout=30)
+
+
+def test_the_thread_limit_that_a_local_cluster_leaves_behind_is_not_ours(client, monkeypatch):
+    started_with = psutil.Process().environ().get("OMP_NUM_THREADS")
+    assert os.environ["OMP_NUM_THREADS"] == (started_with or "1")
+    assert thread_limit() == (started_with and int(started_with))
+    assert set(client.run(thread_limit).values()) == {int(started_with or 1)}
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert thread_limit() == 3
