@@ -54,7 +54,9 @@ def test_a_regressor_loses_what_the_formula_says(store):
 def test_noise_in_training_flattens_a_classifiers_curve(noise, trained):
     X, y = load_digits(return_X_y=True)
     plain, noisy = (
-        MCFClassifier(noise=trained, noise_level=q).fit(X[::2], y[::2]) for q in (0, 0.6)
+        # Without a density, so that the noise alone is at work.
+        MCFClassifier(noise=trained, noise_level=q, calibrate=False).fit(X[::2], y[::2])
+        for q in (0, 0.6)
     )
     curves = [robustness_curve(m, X[1::2], y[1::2], noise, [0, 0.6]) for m in (plain, noisy)]
     assert curves[0].mean[0] == pytest.approx(1 - plain.score(X[1::2], y[1::2]))

@@ -124,21 +124,20 @@ def test_correlated_noise_follows_the_reconstructed_features(X):
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_matrix])
-def test_nan_is_scored_as_the_regressor_scores_it(X, store):
+def test_nan_is_filled_under_a_density_in_training_and_afterwards(X, store):
     X += X.mean(axis=1, keepdims=True) * 4  # so that the features speak for each other
     holed = corrupt(X, "missing", 0.2, random_state=0)
-    holed[0], holed[:, 5] = np.nan, np.nan
-    means = np.ma.masked_invalid(holed).mean(axis=0).filled(0)
-    filled = np.where(np.isnan(holed), means, holed)
     model = MarginalizedDenoiser(noise_level=0.5, n_layers=1).fit(store(holed))
-    regressor = MCFRegressor("blankout", 0.5, alpha=1e-5).fit(
-        holed, filled[:, model.reconstructed_]
-    )
-    assert regressor.missing_rule_.redundancy > 0
+    filled = model.stack_.missing.fill(holed)
+    means = np.where(np.isnan(holed), np.nanmean(holed, axis=0), holed)
+    assert np.mean((filled - X) ** 2) < 0.5 * np.mean((means - X) ** 2)
+    counts = np.maximum(filled, 0)
+    regressor = MCFRegressor("blankout", 0.5, alpha=1e-5)
+    regressor.fit(counts, counts[:, model.reconstructed_])
     result = dense(model.transform(store(holed)))
     assert_allclose(result[:, :12], filled)
     assert_allclose(
-        result[:, 12:] / model.stack_.scales[0], np.tanh(regressor.predict(holed)), atol=1e-9
+        result[:, 12:] / model.stack_.scales[0], np.tanh(regressor.predict(filled)), atol=1e-9
     )
 
 

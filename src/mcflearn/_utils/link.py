@@ -36,6 +36,20 @@ class Link(Part):
         logits -= np.log(np.exp(logits).sum(axis=0))
         return logits.T
 
+    def scores_of(self, log_p: Array, near: Array) -> Array:
+        """The scores that give these (n_rows, n_classes) log probabilities, normalised or not.
+
+        With more than two classes many do. These have the same highest score as ``near``.
+        """
+        if self.kind == "sigmoid":
+            return np.diff(log_p) / self.scale
+        logits = log_p - log_p.max(axis=1, keepdims=True)
+        top = self.scale * near.max(axis=1, keepdims=True)
+        if self.kind == "softmax":
+            return (logits + top) / self.scale
+        logits -= np.logaddexp(0, -top)
+        return (logits - np.log(np.maximum(-np.expm1(logits), np.finfo(float).tiny))) / self.scale
+
     def onnx(self, graph: Graph, scores: str) -> str:
         """The nodes of `probabilities`."""
         logits = graph("Mul", scores, float(self.scale))

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from mcflearn._core.density.fitting import MODEST
 from mcflearn._core.fitting.config import FitConfig, choose_loss, choose_noise
+from mcflearn._core.fitting.data import Data
 from mcflearn._core.fitting.fit import fit
-from mcflearn._core.fitting.sample import SAMPLE_ROWS, Scored
 from mcflearn._core.fitting.training import local_blocks, prepare
 from mcflearn._core.linalg.column_stats import ColumnStats
 from mcflearn._core.linalg.matrices import row_tiles
@@ -25,8 +26,7 @@ from mcflearn._utils.progress import progress_bar
 from mcflearn._utils.validation import check_matrix
 from mcflearn.linear_model._base import unchanged_on_error
 from mcflearn.linear_model._denoiser_stack import DenoiserStack, Layer
-from mcflearn.linear_model._missing import learn_missing_rule
-from mcflearn.linear_model._scoring import MissingRule, fill_missing
+from mcflearn.linear_model._missing import complete
 from mcflearn.noise import NOISES, Blankout, Gaussian, Noise
 from mcflearn.noise._choice import as_noise, checked_level
 
@@ -54,8 +54,8 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     noise : str or Noise, default="blankout"
-        A noise that is defined only for counts ("poisson", "thinning") corrupts the input alone.
-        Later layers then get blankout at 0.9.
+        A noise that is defined only for counts ("poisson", "subsampling", "thinning") corrupts the
+        input alone. Later layers then get blankout at 0.9.
     noise_level : float or array-like of shape (n_features,), default=0.9
     n_layers : int, default=2
     n_components : int, optional
@@ -128,7 +128,10 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
                 X.sum_duplicates()
             noise = _checked_noise(self.noise)
             level = checked_level(self.noise_level, noise, X.shape[1])
-            columns = first = _describe(X, workers)
+            data = _unlabelled(X)
+            completed = complete(data, data.training(workers), workers, MODEST)
+            X, columns = cast(Data, completed.data).X, completed.training.columns
+            first = columns
             # Reports a noise that does not suit the data by the user's own column numbers.
             choose_noise(self.noise, level, columns, getattr(self, "feature_names_in_", None))
             reconstructed = targets = _most_frequent(X, self._count_outputs(columns))
@@ -139,16 +142,18 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
                         self._fit_layer(X, columns, targets, noise, level, workers, advance)
                     )
                     X = layers[-1].apply(X)
-                    columns = _describe(X, workers)
+                    columns = _unlabelled(X).training(workers).columns
                     scales.append(_matching_scale(columns, first))
                     noise, level = _next_noise(noise, level, targets)
                     targets = np.arange(len(targets))
-            self.stack_ = DenoiserStack(first.mean, reconstructed, tuple(layers), np.array(scales))
+            self.stack_ = DenoiserStack(
+                first.mean, reconstructed, tuple(layers), np.array(scales), completed.missing
+            )
             self.reconstructed_ = reconstructed
         return self
 
     def transform(self, X: Any) -> Matrix:
-        """The input, with NaN at its column's mean, beside every layer's output.
+        """The input, with each NaN at its conditional mean, beside every layer's output.
 
         Returns
         -------
@@ -191,18 +196,17 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
         is_large = sparse.issparse(X) and len(inputs) * len(targets) > SOLVE_WEIGHTS
         dtype = np.float32 if is_large else np.float64
         weights, intercept = np.zeros((len(inputs), len(targets)), dtype), np.zeros(len(targets))
-        filled = _filled(X, columns)
         if not len(inputs):
-            return Layer(inputs, weights, intercept, _rule(filled, columns, inputs, weights))
-        used = filled
+            return Layer(inputs, weights, intercept)
+        used = X
         if len(inputs) < len(columns):
-            used = filled[:, inputs]
+            used = X[:, inputs]
             chosen = replace(chosen, corruption=chosen.corruption.take(inputs))
         per_solve = SOLVE_WEIGHTS // len(inputs)
         if sparse.issparse(X):
             per_solve = min(per_solve, SOLVE_TARGETS // X.shape[0])
         for part in row_tiles(len(targets), 1, max(FEWEST_OUTPUTS, per_solve)):
-            clean = filled[:, targets[part]]
+            clean = X[:, targets[part]]
             clean = np.asarray(clean.toarray() if sparse.issparse(X) else clean, dtype=np.float64)
             training = prepare(local_blocks(used, clean, np.ones(len(clean)), workers), None)
             loss = choose_loss("quadratic", "auto", "auto", training, chosen.corruption)
@@ -212,7 +216,7 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
                 advice = f"stopped short of tol={tol:g}. Raise noise_level, alpha or tol."
                 warnings.warn(f"{type(self).__name__} {advice}", ConvergenceWarning, stacklevel=3)
             advance(clean.shape[1])
-        return Layer(inputs, weights, intercept, _rule(filled, columns, inputs, weights))
+        return Layer(inputs, weights, intercept)
 
 
 def _checked_noise(noise: Any) -> Noise:
@@ -231,27 +235,13 @@ def _next_noise(noise: Noise, level: Any, targets: Array) -> tuple[Noise, Any]:
     return noise, level[targets] if np.ndim(level) else level
 
 
-def _describe(X: Matrix, workers: Workers) -> ColumnStats:
-    n_rows = X.shape[0]
-    return prepare(local_blocks(X, np.zeros((n_rows, 1)), np.ones(n_rows), workers), None).columns
+def _unlabelled(X: Matrix) -> Data:
+    return Data(X, np.zeros((X.shape[0], 1)), np.ones(X.shape[0]))
 
 
 def _most_frequent(X: Matrix, count: int) -> Array:
     frequency = np.asarray(((X > 0) + (X < 0)).sum(axis=0)).ravel()
     return np.sort(np.argsort(-frequency, kind="stable")[:count])
-
-
-def _filled(X: Matrix, columns: ColumnStats) -> Matrix:
-    return fill_missing(X, columns.mean)[0] if columns.absent.any() else X
-
-
-def _rule(filled: Matrix, columns: ColumnStats, inputs: Array, weights: Array) -> MissingRule:
-    """The linear models' rule for NaN, for all of a layer's outputs together."""
-    rows = np.random.default_rng(0).permutation(filled.shape[0])[:SAMPLE_ROWS]
-    scores = filled[rows][:, inputs].astype(weights.dtype) @ weights
-    sample = Scored(scores, rows, np.ones(len(rows)))
-    rule = learn_missing_rule(columns.take(inputs), weights, sample)
-    return replace(rule, means=rule.means.astype(weights.dtype))
 
 
 def _matching_scale(block: ColumnStats, original: ColumnStats) -> float:

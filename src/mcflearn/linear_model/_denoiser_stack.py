@@ -5,10 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from mcflearn._core.density.mixture import fill_with
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.onnx_graph import Graph
-from mcflearn._utils.schema import Part, Schema, all_below, floats, positions, require, tuple_of
-from mcflearn.linear_model._scoring import MissingModel, fill_missing, linear_scores
+from mcflearn._utils.schema import (
+    Part,
+    Schema,
+    all_below,
+    floats,
+    optional,
+    positions,
+    require,
+    tuple_of,
+)
+from mcflearn.linear_model._scoring import MissingModel, linear_scores
 from mcflearn.linear_model._steps import Step
 
 # Sparse output is put together from about this many dense values at a time.
@@ -17,23 +27,29 @@ BATCH_VALUES = 1 << 22
 
 @dataclass(frozen=True)
 class Layer(Part):
-    """``tanh(x[inputs] @ weights + intercept)``, with NaN scored as a linear model scores it."""
+    """``tanh(x[inputs] @ weights + intercept)``."""
 
     inputs: Array  # the columns that were not all zero in training
     weights: Array  # (len(inputs), n_outputs); float32 for wide sparse input
     intercept: Array
-    missing_rule: MissingModel
+    missing_rule: MissingModel | None = None  # in format 1; now the stack fills NaN first
 
     schema = Schema(
-        inputs=positions, weights=floats(2), intercept=floats(1), missing_rule=MissingModel
+        inputs=positions,
+        weights=floats(2),
+        intercept=floats(1),
+        missing_rule=optional(MissingModel),
     )
 
     def check(self) -> None:
         require(self.weights.shape == (len(self.inputs), len(self.intercept)), "denoiser")
-        require(self.missing_rule.n_features == len(self.inputs), "denoiser")
+        rule = self.missing_rule
+        require(rule is None or rule.n_features == len(self.inputs), "denoiser")
 
     def onnx(self, graph: Graph, x: str) -> str:
         x = graph("Gather", x, self.inputs, axis=1)
+        if self.missing_rule is None:
+            return graph("Tanh", graph("Add", graph("MatMul", x, self.weights), self.intercept))
         return graph("Tanh", self.missing_rule.onnx(graph, x, self.weights.T, self.intercept))
 
     def apply(self, X: Matrix) -> Array:
@@ -54,19 +70,25 @@ class Layer(Part):
 class DenoiserStack(Step):
     """The input beside each layer's output, which is also the next layer's input."""
 
-    means: Array  # (n_features,) what NaN becomes in the copy of the input
+    means: Array  # (n_features,) what NaN becomes in the copy of the input, in format 1
     reconstructed: Array  # the input columns that every layer's outputs stand for
     layers: tuple[Layer, ...]
     scales: Array  # (n_layers,) gives each layer's block the input's total variance
+    missing: MissingModel | None = None  # fills NaN before all else; None in format 1
 
     schema = Schema(
-        means=floats(1), reconstructed=positions, layers=tuple_of(Layer), scales=floats(1)
+        means=floats(1),
+        reconstructed=positions,
+        layers=tuple_of(Layer),
+        scales=floats(1),
+        missing=optional(MissingModel),
     )
 
     def check(self) -> None:
         width, n_outputs = len(self.means), len(self.reconstructed)
         require(n_outputs and all_below(self.reconstructed, width), "denoiser")
         require(len(self.layers) == len(self.scales) > 0, "denoiser")
+        require(self.missing is None or self.missing.n_features == width, "denoiser")
         for layer in self.layers:
             require(all_below(layer.inputs, width), "denoiser")
             require(len(layer.intercept) == n_outputs, "denoiser")
@@ -77,7 +99,7 @@ class DenoiserStack(Step):
         return self.n_features_out
 
     def onnx(self, graph: Graph, x: str) -> str:
-        parts = [graph("Where", graph("IsNaN", x), self.means, x)]
+        parts = [x if self.missing else graph("Where", graph("IsNaN", x), self.means, x)]
         for layer, scale in zip(self.layers, self.scales, strict=True):
             x = layer.onnx(graph, x)
             parts.append(graph("Mul", x, scale))
@@ -97,18 +119,21 @@ class DenoiserStack(Step):
         step = max(1, BATCH_VALUES // (len(self.layers) * len(self.reconstructed)))
         batches = [slice(start, start + step) for start in range(0, X.shape[0], step)]
         if sparse.issparse(X):
-            parts = [self._sparse_rows(X[rows].astype(dtype)) for rows in batches]
+            parts = [self._sparse_rows(self._filled(X[rows]).astype(dtype)) for rows in batches]
             return sparse.vstack(parts or [type(X)((0, self.n_features_out))], format="csr")
         out = np.empty((len(X), self.n_features_out), dtype)
         for rows in batches:
-            batch = X[rows].astype(dtype, copy=False)
-            out[rows, : len(self.means)] = fill_missing(batch, self.means)[0]
+            batch = self._filled(X[rows]).astype(dtype, copy=False)
+            out[rows, : len(self.means)] = fill_with(batch, self.means)[0]
             out[rows, len(self.means) :] = self._blocks(batch)
         return out
 
+    def _filled(self, X: Matrix) -> Matrix:
+        return X if self.missing is None else self.missing.fill(X)
+
     def _sparse_rows(self, X: Matrix) -> Matrix:
         X.sum_duplicates()
-        filled = fill_missing(X, self.means)[0].astype(X.dtype)
+        filled = fill_with(X, self.means)[0].astype(X.dtype)
         return sparse.hstack([filled, type(X)(self._blocks(X).astype(X.dtype))], format="csr")
 
     def _blocks(self, X: Matrix) -> Array:

@@ -2,10 +2,12 @@
 
 import sys
 import time
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
+from mcflearn._core.density.fitting import CHEAP
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.fitting.fit import Fit
 from mcflearn._core.fitting.training import TrainingSet
@@ -17,6 +19,7 @@ from mcflearn.linear_model._base import (
     LinearRegressor,
     unchanged_on_error,
 )
+from mcflearn.linear_model._missing import Trial, before_averaging, complete, spread_over
 from mcflearn.linear_model._model import train
 
 TRAFFIC = "; {rounds} round trips, {bytes_sent:,} bytes sent, {bytes_received:,} received"
@@ -38,16 +41,22 @@ class _PlainFit(LinearModel):
         with unchanged_on_error(self), Workers(self.n_jobs) as workers:
             data = self._data(X, y, sample_weight)
             training = data.training(workers)
+            calibrate = check_flag("calibrate", getattr(self, "calibrate", True))
+            has_gaps = training.columns.absent.any()
+            completed = complete(data, training, workers, CHEAP if calibrate or has_gaps else None)
+            training = completed.training
             loss = getattr(self, "loss", "quadratic")
             config = self._options().config(
                 training, loss, self.noise, self.noise_level, self.alpha
             )
-            calibrate = check_flag("calibrate", getattr(self, "calibrate", False))
             start = (
                 self._start(data, training) if check_flag("warm_start", self.warm_start) else None
             )
             model = train(training, config, start, data.class_factors if calibrate else None)
-            self._adopt(model, data)
+            if calibrate and has_gaps and model.link:
+                trial = Trial(data.fetch(spread_over(data.n_rows))[1], model.fit, completed.missing)
+                model = replace(model, link=before_averaging(model.link, [trial]))
+            self._adopt(replace(model, missing_rule=completed.missing), data)
         if self.verbose:
             print(
                 f"{type(self).__name__}: {model.fit.n_steps} Newton steps, {model.fit.n_products} "
@@ -80,10 +89,10 @@ class MCFClassifier(_PlainFit, LinearClassifier):
     ----------
     loss : {"logistic", "squared_hinge", "quadratic", "exponential"}, default="logistic"
     noise : str, Noise or list of (noise, level, columns), default="auto"
-        One of "blankout", "centered_blankout", "deletion", "gaussian", "laplace", "poisson" and
-        "thinning", or your own :class:`mcflearn.noise.Noise`. A list gives groups of columns
-        (positions, names, a mask or a slice) their own noise, and leaves the rest clean. "auto" is
-        blankout where zero means absent, and mild centred blankout elsewhere.
+        One of "blankout", "centered_blankout", "deletion", "gaussian", "laplace", "poisson",
+        "subsampling" and "thinning", or your own :class:`mcflearn.noise.Noise`. A list gives groups
+        of columns (positions, names, a mask or a slice) their own noise, and leaves the rest clean.
+        "auto" is blankout where zero means absent, and mild centred blankout elsewhere.
     noise_level : float or array-like of shape (n_features,), optional
         0 is no noise. None is 0.5 for a probability and 1 for a scale; with ``noise="auto"`` it
         falls as rows come to outnumber features.
@@ -97,8 +106,9 @@ class MCFClassifier(_PlainFit, LinearClassifier):
     multi_class : {"auto", "ovr", "multinomial"}, default="auto"
         "auto" is multinomial for the logistic loss, and one-vs-rest for the others.
     calibrate : bool, default=True
-        Whether ``predict_proba`` corrects the underconfidence that noise causes. Weights and
-        predictions are the same either way.
+        Whether ``predict_proba`` corrects the underconfidence that noise causes. Weights, and
+        predictions for complete rows, are the same either way. False also fits no density to
+        complete training rows, so that a NaN is later judged by its own column alone.
     fit_intercept : bool, default=True
     class_weight : dict or "balanced", optional
     tol : float, default=1e-3

@@ -1,48 +1,133 @@
-"""Learns how far the values that remain in a row can speak for the absent ones.
+"""Fits the density under which a model treats absent values, in training and afterwards."""
 
-Let ``a_d`` be the standard deviation of feature d's term in the score, as a share of their sum, T
-the variance of the score, and U what that would be if the features were independent. If all pairs
-of terms are about equally correlated and a share ``s`` of ``a`` is lost, the best linear guess at
-the whole centred score is the part that remains, divided by ``1 - s (1 - U / T) / (1 - |a|^2)``.
-"""
-
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mcflearn._core.fitting.sample import Scored
+from mcflearn._core.density.fitting import MODEST, THOROUGH, fit_density, is_too_wide, sample_rows
+from mcflearn._core.density.selection import Effort
+from mcflearn._core.fitting.data import Data, RowSource
+from mcflearn._core.fitting.fit import Fit
+from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.column_stats import ColumnStats
-from mcflearn._types import Array
-from mcflearn.linear_model._scoring import MissingRule
+from mcflearn._core.linalg.workers import Workers
+from mcflearn._selection.calibration import LARGEST_LOG_LOSS
+from mcflearn._types import Array, Matrix
+from mcflearn._utils.link import Link
+from mcflearn.linear_model._marginalizer import TINY, Marginalizer, independent
 
-# Keeps the stretch finite for a row that has lost nearly everything.
-MOST = 0.99
-
-
-def learn_missing_rule(columns: ColumnStats, weights: Array, sample: Scored) -> MissingRule:
-    importance = np.sqrt(np.einsum("dk,dk->d", weights, weights) * columns.variance)
-    independent = importance @ importance
-    if not 0 < independent < np.inf:
-        return MissingRule(columns.mean, np.zeros(len(columns)), 0.0, 0.0)
-    importance /= importance.sum()
-    share = sample.weight / sample.weight.sum()
-    ratio = (share @ (sample.scores - share @ sample.scores) ** 2).sum() / independent
-    # Independent columns look correlated in a sample, and a fit seeks those directions out. Only
-    # what lies beyond the Marchenko-Pastur limit of such chance ratios is believed.
-    explained = (1 + np.sqrt(columns.n_occupied / columns.total_weight)) ** 2
-    pairs = 1 - importance @ importance
-    # Terms that cancel each other would call for shrinking, which is wrong when both are lost.
-    redundancy = (1 - explained / ratio) / pairs if ratio > explained and pairs > 1e-9 else 0
-    usual_share = importance @ columns.absent
-    return MissingRule(
-        columns.mean, importance, float(min(redundancy, MOST)), float(min(usual_share, MOST))
-    )
+# Among wide sparse columns, up to this many measurements still get a density.
+MAX_MEASUREMENTS = 256
+# A search for classes takes long enough for a thorough density from this many values x classes on.
+LONG_SEARCH = 500_000
+# A link is corrected on about this many rows with gaps, by trying these multiples of its scale.
+TRIAL_ROWS, MULTIPLES = 1000, 2.0 ** np.arange(-0.5, 2.6, 0.25)
 
 
-def variants(rule: MissingRule, for_classes: bool) -> list[MissingRule]:
-    """The rule, then others for a search to try on held-out rows with NaN.
+@dataclass(frozen=True, eq=False)
+class Completed:
+    """Training rows with their gaps filled, and the model of the gaps."""
 
-    No stretch suits features that are lost in groups. A full one can suit a classifier, since the
-    best guess at a score leans towards the mean row, and so towards the classes that it resembles.
+    data: RowSource
+    training: TrainingSet
+    missing: Marginalizer
+
+
+def complete(
+    data: RowSource, training: TrainingSet, workers: Workers, effort: Effort | None
+) -> Completed:
+    """``training`` is ``data``'s own. Without ``effort``, absent values count as their means.
+
+    A gap is filled with its conditional mean. That leaves a linear model's weights unbiased, where
+    the column's mean would move weight to the columns that resemble it.
     """
-    return [rule, replace(rule, redundancy=0.0), replace(rule, redundancy=MOST)][: 2 + for_classes]
+    missing = fit_marginalizer(data, training, effort)
+    if training.columns.absent.any():
+        data = data.transform(partial(fill_within_range, missing, training.columns.negative))
+        training = data.training(workers)
+    return Completed(data, training, missing)
+
+
+def search_effort(training: TrainingSet) -> Effort:
+    """A regression's search is a few linear solves, which leave time for little."""
+    n_values = training.columns.n_rows * len(training.columns) * training.n_outputs
+    return THOROUGH if training.class_weights is not None and n_values > LONG_SEARCH else MODEST
+
+
+def fit_marginalizer(
+    data: RowSource, training: TrainingSet, effort: Effort | None, held_out: ArrayLike = ()
+) -> Marginalizer:
+    """From a sample of the rows that are not ``held_out``."""
+    stats, shares = training.columns, None
+    if training.kind == "classes" and training.class_weights is not None:
+        shares = training.class_weights / training.class_weights.sum()
+    # The statistics count an absent value as its column's mean.
+    variances = stats.variance / np.maximum(1 - stats.absent, TINY)
+    columns = _described_columns(stats)
+    if effort is not None and len(columns) > 1:
+        rows = sample_rows(data.n_rows, len(columns), effort)
+        sample = data.fetch(rows[~np.isin(rows, held_out)])[1]
+        X = sample.X if len(columns) == len(stats) else sample.X[:, columns]
+        density = fit_density(X, sample.weight, effort, None if shares is None else sample.target)
+        if len(density.shares) == 1 and not stats.absent.any():
+            density = replace(density, means=stats.mean[None, columns])
+        if not density.is_independent:
+            return Marginalizer(stats.mean, variances, columns, density, shares)
+    return independent(stats.mean, variances, shares)
+
+
+def fill_within_range(missing: Marginalizer, negative: Array, X: Matrix) -> Matrix:
+    """Columns that were never negative stay so, as the noises for counts require."""
+    filled = missing.fill(X)
+    values, columns = (filled, ...) if isinstance(X, np.ndarray) else (filled.data, filled.indices)
+    np.maximum(values, np.where(negative, -np.inf, 0)[columns], out=values)
+    return filled
+
+
+class Trial(NamedTuple):
+    """Rows with gaps, and the weights and density by which to score them."""
+
+    rows: Data
+    fit: Fit
+    missing: Marginalizer
+
+
+def before_averaging(link: Link, trials: Sequence[Trial]) -> Link:
+    """Take the doubt that gaps cause out of a link that was calibrated with them filled.
+
+    Averaging over the gaps would count that doubt again. The correction is the ratio of the best
+    scales with and without averaging, in which any optimism about the rows cancels.
+    """
+
+    def at_each_scale(scores: Array) -> Array:
+        return np.hstack([link.probabilities(multiple * scores) for multiple in MULTIPLES])
+
+    losses = np.zeros((2, len(MULTIPLES)))
+    for rows, fit, missing in trials:
+        rows = rows.take(spread_over(rows.n_rows, TRIAL_ROWS // len(trials) + 1))
+        scores, _, averaged = missing.averages(rows.X, fit.weights.T, fit.intercept, at_each_scale)
+        p = np.reshape([at_each_scale(scores), averaged], (2, rows.n_rows, len(MULTIPLES), -1))
+        of_truth = p[:, np.arange(rows.n_rows), :, rows.target]
+        row_losses = np.minimum(-np.log(of_truth + TINY), LARGEST_LOG_LOSS)
+        losses += np.tensordot(rows.weight / rows.weight.mean(), row_losses, 1)
+    # The losses level off at large scales, so take the least within a standard error of the best.
+    filled, averaged = (losses <= losses.min(axis=1, keepdims=True) + 0.5).argmax(axis=1)
+    return replace(link, scale=link.scale * float(max(1, MULTIPLES[averaged] / MULTIPLES[filled])))
+
+
+def spread_over(n_rows: int, size: int = TRIAL_ROWS) -> Array:
+    return np.random.default_rng(0).choice(n_rows, min(n_rows, size), replace=False)
+
+
+def _described_columns(stats: ColumnStats) -> Array:
+    """All of them, or in wide data those that look like measurements and not like counts."""
+    if not is_too_wide(stats.n_rows, len(stats), stats.n_stored):
+        return np.arange(len(stats))
+    found = np.flatnonzero(
+        stats.negative | (stats.absent > 0) | (stats.mean**2 > 4 * stats.variance)
+    )
+    return found if len(found) <= MAX_MEASUREMENTS else found[:0]

@@ -15,8 +15,7 @@ from mcflearn._core.linalg.rows import Rows
 from mcflearn._selection.calibration import calibrate, unadjusted_link
 from mcflearn._types import Array
 from mcflearn._utils.link import Link
-from mcflearn.linear_model._missing import learn_missing_rule
-from mcflearn.linear_model._scoring import MissingRule
+from mcflearn.linear_model._scoring import MissingModel
 
 # The score of a class that had no weight in training.
 NEVER = -1e6
@@ -26,8 +25,8 @@ NEVER = -1e6
 class Model:
     config: FitConfig
     fit: Fit
-    missing_rule: MissingRule
     link: Link | None  # None for regression
+    missing_rule: MissingModel | None = None  # None where NaN cannot arise
 
 
 def train(
@@ -43,12 +42,12 @@ def train(
         result = fit(training, config, start, unit_weights)
     else:
         result = _fit_present_classes(training, config, unit_weights)
-    sample = score_sample(training, result.weights, result.intercept)
     link = None if training.class_weights is None else unadjusted_link(config.loss)
     if result.left_out_shift is not None:
+        sample = score_sample(training, result.weights, result.intercept)
         left_out = replace(sample, scores=sample.scores + result.left_out_shift)
         link = calibrate(left_out, unadjusted_link(config.loss), approximate=True).link
-    return Model(config, result, learn_missing_rule(training.columns, result.weights, sample), link)
+    return Model(config, result, link)
 
 
 def _fit_present_classes(

@@ -101,6 +101,8 @@ class Predictor(Part):
             n_classes = 2 if self.kind == "classes" and n_outputs == 1 else n_outputs
             require(self.classes.shape == (n_classes,), "classes")
             require((self.link.kind == "sigmoid") == (n_classes > n_outputs), "link")
+            if self.missing is not None:
+                self.missing.check_classes(n_classes)
         self.rule.check_outputs(n_outputs)
 
     @property
@@ -165,11 +167,19 @@ class Predictor(Part):
             scores = graph("Add", graph("MatMul", x, coef.T), self.intercept)
         else:
             scores = self.missing.onnx(graph, x, coef, self.intercept)
+        # Runtimes turn NaN into an ordinary answer in ArgMax, Softmax and Clip.
+        unscored = graph("IsNaN", graph("ReduceSum", scores, [1]))
         if (classes := self.classes) is None or self.link is None:
-            graph.output("prediction", self.rule.onnx_numbers(graph, scores), [self.n_outputs])
+            numbers = graph("Where", unscored, np.nan, self.rule.onnx_numbers(graph, scores))
+            graph.output("prediction", numbers, [self.n_outputs])
             return
         is_whole = classes.dtype.kind in "biuf" and np.abs(classes.astype(float)).max() < 2**63
-        labels = classes.astype(np.int64) if is_whole else np.array(self.labels, dtype=object)
+        if is_whole:
+            labels = np.append(classes.astype(np.int64), np.iinfo(np.int64).min)
+        else:
+            labels = np.array([*self.labels, "NaN" if "" in self.labels else ""], dtype=object)
         chosen = self.rule.onnx_classes(graph, scores, self.link)
+        chosen = graph("Where", graph("Squeeze", unscored, [1]), len(classes), chosen)
         graph.output("label", graph("Gather", labels, chosen), [], labels.dtype)
-        graph.output("probabilities", self.link.onnx(graph, scores), [len(classes)])
+        probabilities = graph("Where", unscored, np.nan, self.link.onnx(graph, scores))
+        graph.output("probabilities", probabilities, [len(classes)])

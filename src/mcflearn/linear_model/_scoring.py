@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mcflearn._core.density.mixture import fill_with
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.link import Link
 from mcflearn._utils.onnx_graph import Graph
@@ -21,6 +22,9 @@ class MissingModel(Part, ABC):
     @abstractmethod
     def n_features(self) -> int: ...
 
+    def check_classes(self, n_classes: int) -> None:
+        """Raise a ValueError unless it suits a model with this many classes."""
+
     @abstractmethod
     def scores(self, X: Matrix, coef: Matrix, intercept: Array, link: Link | None) -> Array:
         """The (n_rows, n_outputs) scores of rows that each have some NaN."""
@@ -35,12 +39,12 @@ class MissingModel(Part, ABC):
 
     @abstractmethod
     def onnx(self, graph: Graph, x: str, coef: Array, intercept: Array) -> str:
-        """Add the nodes that score rows, with NaN or without, and return their output's name."""
+        """Add the nodes that score rows, and return their output's name. They may give NaN."""
 
 
 @dataclass(frozen=True)
 class MissingRule(MissingModel):
-    """Means for the absent values, and more weight on the others.
+    """The rule of format 1 models: means for the absent values, and more weight on the others.
 
     An absent value counts as its column's mean. Where features repeat each other's evidence, the
     values that remain also speak for the absent ones, so the row's distance from the mean row is
@@ -72,13 +76,13 @@ class MissingRule(MissingModel):
         values_per_row = X.shape[1] if isinstance(X, np.ndarray) else X.nnz // X.shape[0] + 1
         step = max(1, BATCH_VALUES // values_per_row)
         for start in range(0, X.shape[0], step):
-            filled, absent = fill_missing(X[start : start + step], self.means)
+            filled, absent = fill_with(X[start : start + step], self.means)
             stretch = self.stretch(absent @ self.importance)[:, None]
             scores[start : start + step] = centre + stretch * (_product(filled, coef) - centre)
         return scores + intercept
 
     def fill(self, X: Matrix) -> Matrix:
-        return fill_missing(X, self.means)[0]
+        return fill_with(X, self.means)[0]
 
     def spreads(self, coef: Matrix) -> Array:
         norms = column_norms(coef)
@@ -107,16 +111,6 @@ def linear_scores(
         rows = X if len(holed) == len(scores) else X[holed]
         scores[holed] = missing.scores(rows, coef, intercept, link)
     return scores
-
-
-def fill_missing(X: Matrix, means: Array) -> tuple[Matrix, Matrix]:
-    """Return X with each NaN at its column's mean, and a matrix that marks where they were."""
-    if isinstance(X, np.ndarray):
-        absent = np.isnan(X)
-        return np.where(absent, means, X), absent
-    absent = np.isnan(X.data)
-    filled = np.where(absent, means[X.indices], X.data)
-    return with_values(X, filled), with_values(X, absent)
 
 
 def with_values(X: Matrix, values: Array) -> Matrix:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from mcflearn._core.density.selection import Effort
 from mcflearn._core.fitting.config import FitConfig
 from mcflearn._core.fitting.data import Data, RowSource
 from mcflearn._core.fitting.training import TrainingSet
@@ -15,13 +16,20 @@ from mcflearn._selection.calibration import Calibration, calibrate, unadjusted_l
 from mcflearn._selection.corruption import TestCorruption, corrupt_held_out
 from mcflearn._selection.folds import Split
 from mcflearn._selection.out_of_fold import OutOfFold
-from mcflearn._selection.scoring import Metric, Scorer, row_losses
+from mcflearn._selection.scoring import Metric, Scorer
 from mcflearn._selection.search import Result, Search
 from mcflearn._selection.walks import walk_grid
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
 from mcflearn.linear_model._grid import Candidate, ParameterGrid, parameter_grids
-from mcflearn.linear_model._missing import variants
+from mcflearn.linear_model._marginalizer import Marginalizer
+from mcflearn.linear_model._missing import (
+    Trial,
+    before_averaging,
+    complete,
+    fit_marginalizer,
+    search_effort,
+)
 from mcflearn.linear_model._model import Model, train
 from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._scoring import linear_scores
@@ -38,11 +46,12 @@ MatrixResult: TypeAlias = Result[Candidate, Model]
 class MatrixFold:
     training: TrainingSet
     rows: Array  # the held-out rows' numbers in the whole data set
-    held_out: Data
+    held_out: Data  # with its gaps filled
+    with_gaps: tuple[Data, Marginalizer] | None = None  # as it was, and what filled it
 
     def scored_by(self, model: Model) -> OutOfFold:
         data, fit = self.held_out, model.fit
-        scores = linear_scores(data.X, fit.weights.T, fit.intercept, model.missing_rule)
+        scores = linear_scores(data.X, fit.weights.T, fit.intercept, None)
         return OutOfFold(self.rows, scores, data.target, data.weight)
 
 
@@ -57,6 +66,8 @@ class MatrixSearch:
         See `Metric`.
     exhaustive
         Whether to run every candidate on every fold, at the final fit's tolerance.
+    effort
+        For the density of the rows. None is plain means, which serves rows that cannot have gaps.
     """
 
     def __init__(
@@ -72,11 +83,19 @@ class MatrixSearch:
         as_estimator: Callable[..., Any] | None = None,
         deadline: float = np.inf,
         exhaustive: bool = False,
+        effort: Effort | Literal["auto"] | None = "auto",
     ) -> None:
         self._data, self._options, self._workers = data, options, workers
         self._test, self._exhaustive = test, exhaustive
         self._seeds = dict(zip(splits, rng.integers(2**63, size=len(splits)), strict=True))
-        self._training = data.training(workers)
+        self._given, self._training = data, data.training(workers)
+        self._effort = search_effort(self._training) if effort == "auto" else effort
+        # Without gaps in training, only a search that is refitted needs a density.
+        self._missing = None
+        if self._training.columns.absent.any():
+            completed = complete(data, self._training, workers, self._effort)
+            self._data, self._training = completed.data, completed.training
+            self._missing = completed.missing
         metric = Metric(None if data.classes is None else _calibrate, scorer, as_estimator)
         threads = workers if data.in_memory else None
         self.search = Search(splits, self._prepare, self._fit, metric, threads, deadline=deadline)
@@ -123,45 +142,33 @@ class MatrixSearch:
 
     def refit(self, best: MatrixResult, calibrated: bool = True) -> Model:
         """The winner on all the rows, with the link that its out-of-fold scores call for."""
-        variant = self._choose_missing_rule(best)
+        link = best.calibration.link if calibrated and best.calibration else None
+        if link and (self._missing or self._test) and (trials := self._trials(best)):
+            link = before_averaging(link, trials)
         self.search.release_folds()
         config = self._config(self._training, best.candidate)
         model = train(self._training, config, best.models[0].fit)
-        model = self._with_rule(model, variant)
-        calibration = best.calibration if calibrated else None
-        return model if calibration is None else replace(model, link=calibration.link)
+        missing = self._missing or fit_marginalizer(self._data, self._training, self._effort)
+        return replace(model, link=link or model.link, missing_rule=missing)
 
-    def _choose_missing_rule(self, best: MatrixResult) -> int:
-        """Which variant of the rule for NaN does best. The result's scores become that one's."""
-        folds = [self.search.fold(k) for k in range(len(best.models))]
-        values = [
-            f.held_out.X if isinstance(f.held_out.X, np.ndarray) else f.held_out.X.data
-            for f in folds
-        ]
-        if not best.models[0].missing_rule.redundancy or not any(np.isnan(v).any() for v in values):
-            return 0
-        rivals, losses = [], []
-        for k in range(2 + (self._data.classes is not None)):
-            pairs = zip(folds, best.models, strict=True)
-            rivals.append(
-                replace(best, parts=[f.scored_by(self._with_rule(m, k)) for f, m in pairs])
-            )
-            held_out = rivals[-1].out_of_fold
-            losses.append(held_out.weight @ row_losses(held_out, rivals[-1].calibration))
-        best.parts = rivals[variant := int(np.argmin(losses))].parts
-        return variant
-
-    def _with_rule(self, model: Model, variant: int) -> Model:
-        rules = variants(model.missing_rule, self._data.classes is not None)
-        return replace(model, missing_rule=rules[variant])
+    def _trials(self, best: MatrixResult) -> list[Trial]:
+        folds = ((self.search.fold(k).with_gaps, model) for k, model in enumerate(best.models))
+        return [Trial(gaps[0], model.fit, gaps[1]) for gaps, model in folds if gaps]
 
     def _prepare(self, split: Split) -> MatrixFold:
-        rows, held_out = self._data.fetch(split.test)
+        training = self._data.take(split.train).training(self._workers)
+        rows, held_out = self._given.fetch(split.test)
+        missing = self._missing
         if self._test is not None:
             rng = np.random.default_rng(self._seeds[split])
             copied, held_out = corrupt_held_out(held_out, self._test, rng)
             rows = rows[copied]
-        return MatrixFold(self._data.take(split.train).training(self._workers), rows, held_out)
+            if self._test[0] == "missing":
+                # A density of all the rows would have seen the values that these have just lost.
+                missing = fit_marginalizer(self._given, training, self._effort, split.test)
+        if missing is None:
+            return MatrixFold(training, rows, held_out)
+        return MatrixFold(training, rows, held_out.transform(missing.fill), (held_out, missing))
 
     def _fit(
         self, fold: MatrixFold, candidate: Candidate, start: Model | None

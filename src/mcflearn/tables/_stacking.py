@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._types import Array, Matrix
+from mcflearn.linear_model._marginalizer import Marginalizer
 from mcflearn.linear_model._predictor import Predictor
-from mcflearn.linear_model._scoring import MissingRule, column_norms
 
 # Stacking repeats the text's search for each fold, too often to do inside nested cross-validation.
 FEWEST_TO_STACK = 1000
@@ -31,25 +31,16 @@ def folded(outer: Predictor, text: Predictor, counts: Matrix, unit: float) -> Pr
 
     ``counts`` is the text's training matrix, from which the rule for NaN is extended.
     """
-    assert isinstance(outer.missing, MissingRule)
-    rule, n_own = outer.missing, outer.features.n_inputs
+    assert isinstance(outer.missing, Marginalizer)
+    n_own = outer.features.n_inputs
     mixing = outer.coef[:, n_own:] / unit
     weights = mixing @ text.coef
     means = np.asarray(counts.mean(axis=0), dtype=np.float64).ravel()
     variances = np.maximum(np.asarray(counts.power(2).mean(axis=0)).ravel() - means**2, 0)
-    # Importances are the deviations of the score's terms, over one total. The stacked scores were
-    # scaled to a known spread, which gives that total.
-    stacked = SCORE_SPREAD * column_norms(outer.coef[:, n_own:]).sum()
-    importance = column_norms(weights) * np.sqrt(variances)
-    importance *= rule.importance[n_own:].sum() / (stacked or 1)
     return replace(
         outer,
         features=replace(outer.features, blocks=outer.features.blocks + text.features.blocks),
         coef=np.hstack([outer.coef[:, :n_own], weights]),
         intercept=outer.intercept + mixing @ text.intercept,
-        missing=replace(
-            rule,
-            means=np.append(rule.means[:n_own], means),
-            importance=np.append(rule.importance[:n_own], importance),
-        ),
+        missing=outer.missing.beside(n_own, means, variances),
     )

@@ -33,6 +33,14 @@ def with_holes(X):
     return X.astype(np.float32).astype(np.float64)
 
 
+def assert_agrees_or_is_nan(found, expected, rows, **tolerance):
+    """Rows with gaps get NaN, and no others do."""
+    whole = ~np.isnan(rows).any(axis=1)
+    assert np.isnan(found[~whole]).all()
+    np.testing.assert_allclose(found[whole], expected[whole], **tolerance)
+    return whole
+
+
 @pytest.mark.parametrize(
     ("model", "n_classes", "kind"),
     [
@@ -48,8 +56,8 @@ def test_probabilities_agree_with_holes_offsets_and_extremes(run, model, n_class
     assert model.link_.kind == kind
     rows = with_holes(np.r_[X, X[:5] * 50])
     predicted, probabilities = run(model, rows)
-    np.testing.assert_allclose(probabilities, model.predict_proba(rows), atol=1e-6)
-    assert predicted.tolist() == model.predict(rows).tolist()
+    whole = assert_agrees_or_is_nan(probabilities, model.predict_proba(rows), rows, atol=1e-6)
+    assert predicted.tolist() == np.where(whole, model.predict(rows), "").tolist()
     assert json.loads(run.metadata["classes"]) == model.classes_.tolist()
 
 
@@ -57,7 +65,7 @@ def test_probabilities_agree_with_holes_offsets_and_extremes(run, model, n_class
 def test_regression_agrees_in_float64(run, n_rows):
     X, y = load_diabetes(return_X_y=True, scaled=False)
     model, rows = MCFRegressor().fit(X, np.c_[y, y**2]), with_holes(X)[-n_rows:]
-    np.testing.assert_allclose(run(model, rows, double=True)[0], model.predict(rows), rtol=1e-10)
+    assert_agrees_or_is_nan(run(model, rows, double=True)[0], model.predict(rows), rows, rtol=1e-10)
 
 
 def test_a_table_takes_its_columns_in_the_order_of_training(run):
@@ -67,8 +75,8 @@ def test_a_table_takes_its_columns_in_the_order_of_training(run):
     model = TableClassifier({"c": "constant"}, **QUICK).fit(frame, y)
     assert model.roles_["e"] == "code"
     predicted, probabilities = run(model, X)
-    np.testing.assert_allclose(probabilities, model.predict_proba(frame), atol=1e-6)
-    assert predicted.tolist() == model.predict(frame).tolist()
+    whole = assert_agrees_or_is_nan(probabilities, model.predict_proba(frame), X[:, 1:], atol=1e-6)
+    assert (predicted == np.where(whole, model.predict(frame), np.iinfo(np.int64).min)).all()
     assert json.loads(run.metadata["columns"]) == list("cebda")
 
 
@@ -84,7 +92,12 @@ def test_steps_before_the_weights_agree(run, kind):
         model = mcflearn.load(FIXTURES / "format1" / "table_svmlight.mcf")
         if kind == "scaled":
             model = TableClassifier(**QUICK).fit(svmlight_table(X * np.pi), y)
-    np.testing.assert_allclose(run(model, rows)[1], model.predict_proba(given), atol=1e-6)
+    found, expected = run(model, rows)[1], model.predict_proba(given)
+    if kind == "table_svmlight":  # format 1's rule for NaN needs no solver
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+    else:
+        read = rows if kind == "denoised" else rows[:, np.flatnonzero(X.any(axis=0))]
+        assert_agrees_or_is_nan(found, expected, read, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["text_classifier", "table_classifier", "image_pipeline"])
@@ -102,4 +115,5 @@ def test_outliers_are_empty_there_too(run):
         model = TableClassifier(estimate_error=False, n_jobs=1).fit(columns, y)
     with pytest.warns(UserWarning, match="far from the others"):
         expected = model.predict_proba(columns)
-    np.testing.assert_allclose(run(model, X, double=True)[1], expected, atol=1e-6)
+    emptied = np.where(np.abs(X) > 100, np.nan, X)
+    assert_agrees_or_is_nan(run(model, X, double=True)[1], expected, emptied, atol=1e-6)

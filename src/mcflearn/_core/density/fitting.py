@@ -13,7 +13,7 @@ MODEST = Effort(rows=2000, values=500_000, held_out=256, sizes=(8,))
 CHEAP = Effort(rows=1000, values=500_000, held_out=128, sizes=())
 
 # Wider data, or wide data with a smaller share of stored values, gets plain means.
-MAX_COLUMNS, SPARSE_COLUMNS, SPARSE_SHARE = 10_000, 256, 0.05
+MAX_COLUMNS, SPARSE_COLUMNS, SPARSE_SHARE = 10_000, 256, 0.1
 # The floor of a column that was constant, whose value can then say nothing about the others.
 IGNORED = 1e200
 

@@ -80,9 +80,11 @@ class Density(Part):
         """Dense or CSR rows with each NaN at its conditional mean."""
         if self.is_independent:
             return fill_with(X, self.means[0])[0]
-        filled = X.astype(np.float64)
-        holed = rows_with_gaps(X)
-        for rows, batch in self._batches(X, holed, 1):
+        if isinstance(X, np.ndarray):
+            filled = X.astype(np.float64)
+        else:
+            filled = type(X)((X.data.astype(np.float64), X.indices, X.indptr), X.shape)
+        for rows, batch in self._batches(X, rows_with_gaps(X), 1):
             expected = np.zeros_like(batch)
             for part in self.conditioner.posteriors(batch):
                 c = part.component
@@ -186,11 +188,8 @@ def fill_with(X: Matrix, values: Array) -> tuple[Matrix, Matrix]:
         absent = np.isnan(X)
         return np.where(absent, values, X), absent
     absent = np.isnan(X.data)
-    filled, marks = (
-        type(X)((data, X.indices, X.indptr), shape=X.shape)
-        for data in (np.where(absent, values[X.indices], X.data), absent)
-    )
-    return filled, marks
+    filled, pattern = np.where(absent, values[X.indices], X.data), (X.indices, X.indptr)
+    return type(X)((filled, *pattern), X.shape), type(X)((absent, *pattern), X.shape)
 
 
 def _write_gaps(X: Matrix, rows: Array, values: Array) -> None:

@@ -19,6 +19,7 @@ PARTS = {
     "ImageBlock": "mcflearn.image._block:ImageBlock",
     "Layer": "mcflearn.linear_model._denoiser_stack:Layer",
     "Link": "mcflearn._utils.link:Link",
+    "Marginalizer": "mcflearn.linear_model._marginalizer:Marginalizer",
     "MatrixBlock": "mcflearn.tables._blocks.matrix:MatrixBlock",
     "MissingRule": "mcflearn.linear_model._scoring:MissingRule",
     "Ngrams": "mcflearn.text._tokens.ngrams:Ngrams",
