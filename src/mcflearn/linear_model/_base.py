@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -22,6 +23,8 @@ from mcflearn.linear_model._fitted import PredictorEstimator, PredictorField, Pr
 from mcflearn.linear_model._model import Model
 from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._predictor import Predictor
+
+Method = TypeVar("Method", bound=Callable[..., Array])
 
 ADVICE = {
     Status.OUT_OF_ITERATIONS: "did not reach tol={tol:g} in max_iter={max_iter} Newton steps. "
@@ -43,18 +46,18 @@ def unchanged_on_error(estimator: BaseEstimator) -> Iterator[None]:
         raise
 
 
-def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
+def lazy_on_dask(method: Method) -> Method:
     """Make a method answer a Dask collection with a Dask array."""
 
     @wraps(method)
-    def either(self: Any, X: Any) -> Any:
+    def either(self: BaseEstimator, X: Rows) -> Rows:
         if is_dask(X):
             from mcflearn._dask.predicting import by_chunk
 
             return by_chunk(self, method.__name__, X)
         return method(self, X)
 
-    return either
+    return cast(Method, either)
 
 
 class LinearModel(PredictorEstimator):
@@ -65,7 +68,7 @@ class LinearModel(PredictorEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _data(self, X: Any, y: Any, sample_weight: Any) -> RowSource:
+    def _data(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> RowSource:
         if is_dask(X):
             from mcflearn._dask.data import training_data
 
@@ -123,15 +126,26 @@ class LinearClassifier(ClassifierMixin, PredictsClasses, LinearModel):
     predict_proba = lazy_on_dask(PredictsClasses.predict_proba)
     predict_log_proba = lazy_on_dask(PredictsClasses.predict_log_proba)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted share of rows that are classified correctly."""
+    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Measure the weighted share of rows that are classified correctly.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, dataframe or Dask array of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+        """
         if is_dask(X):
             from mcflearn._dask.predicting import score
 
             return score(self, X, y, sample_weight)
         return super().score(X, y, sample_weight)
 
-    def _local_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def _local_data(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> Data:
         X = check_matrix(
             self, X, reset=True, trust_columns=sample_weight is self.class_weight is None
         )
@@ -179,15 +193,26 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         numbers = self._predictor().choose(self._scores(X))
         return numbers[:, 0] if self.target_ndim_ == 1 else numbers
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over the targets."""
+    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Measure R², averaged over the targets.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, dataframe or Dask array of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+        """
         if is_dask(X):
             from mcflearn._dask.predicting import score
 
             return score(self, X, y, sample_weight)
         return super().score(X, y, sample_weight)
 
-    def _local_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def _local_data(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> Data:
         X = check_matrix(self, X, reset=True, trust_columns=sample_weight is None)
         return Data.for_numbers(X, y, sample_weight)
 

@@ -21,7 +21,7 @@ from mcflearn._core.linalg.matrices import row_tiles
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._core.solvers.newton import Status
 from mcflearn._types import Array, Matrix
-from mcflearn._utils.parameters import check_count, check_non_negative, store_parameters
+from mcflearn._utils.parameters import check_count, check_non_negative
 from mcflearn._utils.progress import progress_bar
 from mcflearn._utils.validation import check_matrix
 from mcflearn.linear_model._base import unchanged_on_error
@@ -102,7 +102,14 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
         n_jobs: int | None = None,
         verbose: bool | None = None,
     ) -> None:
-        store_parameters(locals())
+        self.noise = noise
+        self.noise_level = noise_level
+        self.n_layers = n_layers
+        self.n_components = n_components
+        self.alpha = alpha
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,17 +2,20 @@
 
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mcflearn._core.density.fitting import CHEAP
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.fitting.fit import Fit
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._utils.parameters import check_flag, store_parameters
+from mcflearn._types import Rows
+from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._base import (
     LinearClassifier,
     LinearModel,
@@ -21,12 +24,13 @@ from mcflearn.linear_model._base import (
 )
 from mcflearn.linear_model._missing import Trial, before_averaging, complete, spread_over
 from mcflearn.linear_model._model import train
+from mcflearn.noise._choice import NoiseSpec
 
 TRAFFIC = "; {rounds} round trips, {bytes_sent:,} bytes sent, {bytes_received:,} received"
 
 
 class _PlainFit(LinearModel):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Minimise the expected loss under the noise.
 
         Parameters
@@ -36,6 +40,10 @@ class _PlainFit(LinearModel):
         y : array-like of shape (n_rows,), or (n_rows, n_targets) for regression
         sample_weight : array-like of shape (n_rows,), optional
             A weight of 2 is the same as listing the row twice.
+
+        Returns
+        -------
+        self
         """
         began = time.perf_counter()
         with unchanged_on_error(self), Workers(self.n_jobs) as workers:
@@ -132,6 +140,8 @@ class MCFClassifier(_PlainFit, LinearClassifier):
         What was used, or None where the choice did not arise.
     link_, missing_rule_
         How scores become probabilities, and how rows with NaN are scored.
+    predictor_ : Predictor
+        The whole fitted model, of which the weights, the link and the rule for NaN are parts.
     traffic_ : dict
         Only after a fit on Dask: counts of its round trips, bytes, blocks and workers.
 
@@ -147,31 +157,77 @@ class MCFClassifier(_PlainFit, LinearClassifier):
     def __init__(
         self,
         loss: str = "logistic",
-        noise: Any = "auto",
-        noise_level: Any = None,
+        noise: NoiseSpec = "auto",
+        noise_level: ArrayLike | None = None,
         alpha: float = 1.0,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         approximation: str = "auto",
         multi_class: str = "auto",
         calibrate: bool = True,
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         tol: float = 1e-3,
         max_iter: int = 200,
         warm_start: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        store_parameters(locals())
+        self.loss = loss
+        self.noise = noise
+        self.noise_level = noise_level
+        self.alpha = alpha
+        self.penalty_factor = penalty_factor
+        self.approximation = approximation
+        self.multi_class = multi_class
+        self.calibrate = calibrate
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
 
 class MCFRegressor(_PlainFit, LinearRegressor):
     """Least squares on infinitely many corrupted copies of the data, for one or many targets.
 
     It minimises ``sum_n s_n E[(w . corrupted(x_n) + b - y_n)^2] / 2 + alpha |w|^2 / 2`` exactly.
-    With ``noise_level=0`` it is ``Ridge(alpha)``. Parameters and attributes are those of
-    :class:`MCFClassifier` that do not concern classes; ``coef_`` has shape (n_features,) for a
-    one-dimensional ``y``, and otherwise (n_targets, n_features).
+    With ``noise_level=0`` it is ``Ridge(alpha)``.
+
+    Parameters
+    ----------
+    noise : str, Noise or list of (noise, level, columns), default="auto"
+        The corruption to train under, as for :class:`MCFClassifier`.
+    noise_level : float or array-like of shape (n_features,), optional
+        0 is no noise. None is 0.5 for a probability and 1 for a scale; with ``noise="auto"`` it
+        falls as rows come to outnumber features.
+    alpha : float, default=1.0
+        The strength of the L2 penalty.
+    penalty_factor : array-like of shape (n_features,) or (n_targets, n_features), optional
+        Multiplies ``alpha`` for each weight.
+    fit_intercept : bool, default=True
+    tol : float, default=1e-3
+        The relative gap ``(F - F*) / F*`` to reach. 1e-10 or less goes as far as float64 allows.
+    max_iter : int, default=200
+        The most Newton steps to take.
+    warm_start : bool, default=False
+        Whether to start from the last fit's weights.
+    n_jobs : int, optional
+        The number of threads. None is every core that the process may use.
+    verbose : bool, default=False
+        Whether to report the solver's work on standard error.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) for a one-dimensional y, else (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    target_ndim_ : int
+        The number of dimensions of ``y``, which predictions have too.
+    n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    noise_, noise_level_, missing_rule_, predictor_, traffic_
+        As for :class:`MCFClassifier`.
 
     Examples
     --------
@@ -183,10 +239,10 @@ class MCFRegressor(_PlainFit, LinearRegressor):
 
     def __init__(
         self,
-        noise: Any = "auto",
-        noise_level: Any = None,
+        noise: NoiseSpec = "auto",
+        noise_level: ArrayLike | None = None,
         alpha: float = 1.0,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         fit_intercept: bool = True,
         tol: float = 1e-3,
         max_iter: int = 200,
@@ -194,4 +250,13 @@ class MCFRegressor(_PlainFit, LinearRegressor):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        store_parameters(locals())
+        self.noise = noise
+        self.noise_level = noise_level
+        self.alpha = alpha
+        self.penalty_factor = penalty_factor
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
