@@ -30,7 +30,9 @@ def case(request):
 
 def test_scores_are_linear_and_all_predictions_agree(case):
     model, texts, _ = case
-    scores = model.vocabulary_.transform(texts) @ model.coef_.T + model.intercept_
+    # The products are summed in float64, and rounded once.
+    products = model.vocabulary_.transform(texts).astype(np.float64) @ model.coef_.T
+    scores = products.astype(np.float32) + model.intercept_
     assert_array_equal(model.decision_function(texts), scores.squeeze())
     probabilities = model.predict_proba(texts)
     assert_allclose(probabilities.sum(axis=1), 1)

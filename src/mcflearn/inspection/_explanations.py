@@ -1,6 +1,8 @@
 """The features that matter most, over all the training rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +29,9 @@ def strongest(predictor: Predictor, count: int) -> dict[str, list[Effect]]:
     # A low measurement is evidence for a class, but each class lacks countless words.
     signed = not predictor.features.text_columns
     if predictor.n_outputs == 1 and predictor.kind != "tags":
-        only = next(sides)
-        titles, sides, signed = predictor.labels or ["lower", "higher"], iter([-only, only]), False
+        # An effect that has only a size, such as an encoder's, then shows on both sides.
+        sides = chain(_effects(replace(predictor, coef=-predictor.coef)), sides)
+        titles, signed = predictor.labels or ["lower", "higher"], False
     tops, amounts = [], []
     for side in sides:
         size = np.abs(side) if signed else side

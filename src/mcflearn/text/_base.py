@@ -21,6 +21,8 @@ from mcflearn.linear_model._scoring import as_dense
 from mcflearn.noise._base import Noise
 from mcflearn.noise._corrupt import as_generator
 from mcflearn.text._block import TextBlock
+from mcflearn.text._encoder.fetching import EncoderName, open_encoder
+from mcflearn.text._scoring import score_texts
 from mcflearn.text._search import tune_text
 from mcflearn.text._settings import Member, TextOptions
 from mcflearn.text._tokens import Vocabulary, check_texts
@@ -51,6 +53,7 @@ class TextEstimator(PredictorEstimator):
     scoring: Scoring
     average_with: OtherMembers
     stacking: bool | None
+    encoder: EncoderName | None
     n_jobs: int | None
     verbose: bool | None
 
@@ -72,20 +75,25 @@ class TextEstimator(PredictorEstimator):
     def _tune(self, texts: list[str], labels: Data, loss: str, is_weighted: bool) -> None:
         budget = self.time_budget
         seconds = np.inf if budget is None else check_non_negative("time_budget", budget)
+        deadline, scorer = time.monotonic() + seconds, None
         fixed = {field.name: getattr(self, field.name) for field in fields(Member)}
-        options = replace(
-            TextOptions.checked(
-                loss, self.noise, fixed, self.test_corruption, self.average_with, self.stacking
-            ),
-            deadline=time.monotonic() + seconds,
-            verbose=None if self.verbose is None else bool(self.verbose),
-        )
         if self.scoring is not None:
             # The search numbers only the rows that have weight.
             weighted = labels.take(np.flatnonzero(labels.weight))
             metadata = {"sample_weight": weighted.sample_weight} if is_weighted else {}
-            options = replace(options, scorer=Scorer(self.scoring, weighted, metadata))
-        with Workers(self.n_jobs) as workers:
+            scorer = Scorer(self.scoring, weighted, metadata)
+        with Workers(self.n_jobs) as workers, open_encoder(self.encoder) as encoder:
+            options = TextOptions.checked(
+                loss,
+                self.noise,
+                fixed,
+                self.test_corruption,
+                self.average_with,
+                self.stacking,
+                encoder,
+            )
+            verbose = None if self.verbose is None else bool(self.verbose)
+            options = replace(options, deadline=deadline, verbose=verbose, scorer=scorer)
             tuned = tune_text(texts, labels, options, as_generator(self.random_state), workers)
         self.predictor_, self.best_params_ = tuned.predictor, tuned.params
         self.cv_results_, self.best_index_ = tuned.cv_results, tuned.best_index
@@ -95,7 +103,7 @@ class TextEstimator(PredictorEstimator):
         self.noise_level_, self.alpha_ = tuned.params["noise_level"], tuned.params["alpha"]
 
     def _scores(self, X: Rows) -> Array:
-        return self._predictor().scores(self.vocabulary_.transform(X))
+        return score_texts(self._predictor(), check_texts(X), self.n_jobs)
 
     def _explain_text(self, text: str, label: object = None) -> list[Contribution]:
         if not isinstance(text, str):

@@ -39,15 +39,14 @@ class TextBlock(Block):
         return True
 
     def names(self, features: Array) -> Array:
-        return self.vocabulary.feature_names(features)
+        return self.vocabulary.phrases(features)
 
     def encode(self, table: Table) -> Encoded:
         X = self.vocabulary.transform(texts_of(table, self.columns))
         return Encoded(X, X.indptr[1:] > X.indptr[:-1])
 
     def corrupt(self, table: Table, X: Matrix, damage: "Damage") -> Matrix:
-        left = [damage.texts(name, table.strings(name)) for name in self.columns]
-        return self.vocabulary.transform(_joined(left))
+        return self.vocabulary.transform(damaged_texts_of(table, self.columns, damage))
 
     def contributions(self, table: Table, X: Matrix, amounts: Matrix) -> list[list[Contribution]]:
         """By word and phrase. Character n-grams count towards the words that hold them."""
@@ -71,13 +70,19 @@ class TextBlock(Block):
         return np.exp(1 - np.abs(self.vocabulary.idf.astype(float)) ** (1 / TEXT_IDF_POWER))
 
     def spreads_from_idf(self) -> Array:
-        """Standard deviations up to one factor, as if all the texts were equally long."""
-        share = self.share_of_texts()
-        return self.vocabulary.idf * np.sqrt(np.maximum(share * (1 - share), 0))
+        """Standard deviations, as if all the texts were equally long."""
+        share, idf = self.share_of_texts(), self.vocabulary.idf
+        words = self.vocabulary.blocks[self.vocabulary.words is None]
+        row_length = np.sqrt(share[words] @ idf[words] ** 2) or 1
+        return idf * np.sqrt(np.maximum(share * (1 - share), 0)) / row_length
 
 
 def texts_of(table: Table, columns: tuple[str, ...]) -> list[str]:
     return _joined(map(table.strings, columns))
+
+
+def damaged_texts_of(table: Table, columns: tuple[str, ...], damage: "Damage") -> list[str]:
+    return _joined(damage.texts(name, table.strings(name)) for name in columns)
 
 
 def _joined(columns: Iterable[list[str]]) -> list[str]:

@@ -19,6 +19,7 @@ from mcflearn.text._base import (
     also_named_texts,
     training_texts,
 )
+from mcflearn.text._encoder.fetching import EncoderName
 
 
 class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
@@ -52,6 +53,12 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
     stacking : bool, optional
         Whether each class's score is corrected by the other classes' scores, as learned from
         held-out texts. By default the average's are, if there are 3 to 300 classes.
+    encoder : str or path, optional
+        A pretrained sentence encoder with an ONNX file, such as ``"Xenova/all-MiniLM-L6-v2"``: a
+        name on the Hugging Face hub, which ``fit`` downloads, or a folder. Its vector joins the
+        n-grams, and the fitted model carries it. Needs the ``encoder`` extra.
+    encoder_weight : float, optional
+        The weight of that vector beside the words'. None lets it differ between the models.
     scoring : str or scorer, optional
         Chooses between the average and its single models. None is the Brier score, by which a
         single model must lead by two standard errors.
@@ -69,7 +76,8 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
     Attributes
     ----------
     vocabulary_ : Vocabulary
-        Scores are ``vocabulary_.transform(texts) @ coef_.T + intercept_``.
+        Scores are ``vocabulary_.transform(texts) @ coef_.T + intercept_``. An encoder's
+        features follow the n-grams in ``coef_``.
     coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
         With many classes most weights are 0, and this is a dense copy of the model's sparse ones.
     intercept_, classes_, link_
@@ -106,6 +114,8 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         naive_bayes: float | None = None,
         average_with: OtherMembers = None,
         stacking: bool | None = None,
+        encoder: EncoderName | None = None,
+        encoder_weight: float | None = None,
         scoring: Scoring = None,
         class_weight: Mapping[Any, float] | str | None = None,
         time_budget: float | None = None,
@@ -122,6 +132,8 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         self.naive_bayes = naive_bayes
         self.average_with = average_with
         self.stacking = stacking
+        self.encoder = encoder
+        self.encoder_weight = encoder_weight
         self.scoring = scoring
         self.class_weight = class_weight
         self.time_budget = time_budget

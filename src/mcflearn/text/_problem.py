@@ -24,8 +24,8 @@ from mcflearn.text._tokens.vocabulary import Vocabulary
 # A relative gap that the row-by-row solver reaches in about three passes. A tighter one did not
 # lower the error.
 TOL, MAX_ITER = 0.02, 100
-# A penalty cannot be infinite, so the characters are never quite left out.
-LEAST_CHARACTER_WEIGHT = 0.01
+# A penalty cannot be infinite, so the characters and the encoder are never quite left out.
+LEAST_WEIGHT = 0.01
 # A table of weights is dense up to 128 MB. Past that, each chunk of outputs is pruned as soon as
 # it is fitted, to what takes as much room in all.
 MOST_DENSE_WEIGHTS, MOST_SPARSE_WEIGHTS = 32_000_000, 16_000_000
@@ -63,16 +63,22 @@ class TextProblem:
     """Weighted rows and what is computed from their labels, ready for any member.
 
     This is the one place where the features' values and penalties are put together. The counts
-    in ``data`` are overwritten.
+    in ``data`` are overwritten. ``encoded`` has the rows' features from an encoder, or no columns.
     """
 
     def __init__(
-        self, data: Data, vocabulary: Vocabulary, options: TextOptions, workers: Workers
+        self,
+        data: Data,
+        encoded: Array,
+        vocabulary: Vocabulary,
+        options: TextOptions,
+        workers: Workers,
     ) -> None:
         data = replace(data, X=vocabulary.weigh(data.X, copy=False))
-        self._training, self._options = data.training(workers), options
         self._relevance, self._characters = Relevance.of(data), vocabulary.blocks[1]
-        self._shape = vocabulary.n_features, count_outputs(data)
+        data = replace(data, X=beside(data.X, encoded))
+        self._training, self._options = data.training(workers), options
+        self._shape = data.X.shape[1], count_outputs(data)
         self._relevances: dict[tuple[int, int], Array] = {}
         self.is_dense = fits_densely(*self._shape)
         squares = with_values(data.X, data.X.data**2)
@@ -117,9 +123,19 @@ class TextProblem:
             variance = relevance * np.float32(member.naive_bayes)
             variance += np.float32(1 - member.naive_bayes)
         else:
-            variance = np.ones((self._shape[0], stop - start), np.float32)
-        variance[self._characters] *= max(member.character_weight, LEAST_CHARACTER_WEIGHT) ** 2
+            variance = np.ones((self._characters.stop, stop - start), np.float32)
+        variance[self._characters] *= max(member.character_weight, LEAST_WEIGHT) ** 2
+        if width := self._shape[0] - len(variance):
+            encoded = max(member.encoder_weight, LEAST_WEIGHT) ** 2
+            variance = np.vstack([variance, np.full((width, stop - start), encoded, np.float32)])
         return np.reciprocal(variance, out=variance).T
+
+
+def beside(ngrams: Matrix, encoded: Array) -> Matrix:
+    """The n-grams' columns, then the encoder's if there are any."""
+    return (
+        sparse.hstack([ngrams, sparse.csr_matrix(encoded)], "csr") if encoded.shape[1] else ngrams
+    )
 
 
 def fits_densely(n_features: int, n_outputs: int) -> bool:

@@ -18,6 +18,7 @@ from mcflearn.text._base import (
     TextEstimator,
     training_texts,
 )
+from mcflearn.text._encoder.fetching import EncoderName
 
 
 class TextRegressor(RegressorMixin, TextEstimator):
@@ -32,7 +33,7 @@ class TextRegressor(RegressorMixin, TextEstimator):
         Seeds the folds.
     loss : {"auto", "quadratic"}, default="auto"
         Both are least squares.
-    noise, noise_level, alpha, character_weight, naive_bayes, average_with
+    noise, noise_level, alpha, character_weight, naive_bayes, average_with, encoder, encoder_weight
         As for :class:`mcflearn.TextClassifier`.
     stacking : bool, optional
         Whether predictions are scaled and shifted as held-out texts suggest, since noise shrinks
@@ -75,6 +76,8 @@ class TextRegressor(RegressorMixin, TextEstimator):
         naive_bayes: float | None = None,
         average_with: OtherMembers = None,
         stacking: bool | None = None,
+        encoder: EncoderName | None = None,
+        encoder_weight: float | None = None,
         scoring: Scoring = None,
         time_budget: float | None = None,
         test_corruption: LostWords = None,
@@ -90,6 +93,8 @@ class TextRegressor(RegressorMixin, TextEstimator):
         self.naive_bayes = naive_bayes
         self.average_with = average_with
         self.stacking = stacking
+        self.encoder = encoder
+        self.encoder_weight = encoder_weight
         self.scoring = scoring
         self.time_budget = time_budget
         self.test_corruption = test_corruption

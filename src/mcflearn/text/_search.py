@@ -29,10 +29,11 @@ from mcflearn.linear_model._model import NEVER
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._damage import drop_words
 from mcflearn.text._block import TextBlock
+from mcflearn.text._encoder.block import EncoderBlock
 from mcflearn.text._features import TrainingNgrams
 from mcflearn.text._folds import FoldPlan, TextFold, is_alone
 from mcflearn.text._naive_bayes import count_outputs
-from mcflearn.text._problem import Linear, TextProblem, fits_densely
+from mcflearn.text._problem import Linear, TextProblem, beside, fits_densely
 from mcflearn.text._pruning import MOST_UNPRUNED, count_needed, prune
 from mcflearn.text._settings import Member, Setting, TextOptions
 from mcflearn.text._tokens.corpus import tokenize
@@ -45,6 +46,8 @@ LEAD_TO_WIN = 2
 MOST_OUTPUTS_TO_STACK = 300
 # Past this many stored values times outputs, a fit takes ten seconds, and two members must do.
 MOST_WORK = 16e9
+# What the predictor calls its one column.
+COLUMNS = ("text",)
 
 TextResult = Result[Setting, None]
 
@@ -107,15 +110,20 @@ class TextSearch:
         self._ngrams = TrainingNgrams.learn(corpus, n_outputs)
         self._data = data = replace(labels, X=self._ngrams.vocabulary.count(corpus, workers.count))
         self._splits = folds.splits(data, rng)
+        self._encoder_block, self._encoded = None, np.empty((len(texts), 0), np.float32)
+        if (encoder := options.encoder) is not None:
+            vectors = encoder.vectors(texts, workers.count, options.verbose)
+            self._encoder_block = EncoderBlock.learn(COLUMNS, encoder, vectors)
+            self._encoded = self._encoder_block.standardize(vectors)
         self._seed = int(rng.integers(2**63))
         is_classes = labels.classes is not None
         self._class_sizes = None
         if labels.classes is not None:
             self._class_sizes = np.bincount(labels.target, minlength=len(labels.classes))
         self._members = options.members
-        if options.shares is None and data.X.nnz * n_outputs > MOST_WORK:
+        if options.shares is None and (data.X.nnz + self._encoded.size) * n_outputs > MOST_WORK:
             self._members = options.members[:2]
-        shape = data.X.shape[1], n_outputs
+        shape = data.X.shape[1] + self._encoded.shape[1], n_outputs
         # Pruning costs accuracy where one output's weights are all that there is.
         self._prunes = is_classes and n_outputs > 1 and np.prod(shape) > MOST_UNPRUNED
         # With two classes, calibration does all that a stack could.
@@ -187,7 +195,9 @@ class TextSearch:
             stacking = len(members) > 1 or not self._search.out_of_time
         best = self._evaluate(average, stacking)
         for single in singles:
-            if single is not best and single.lead_over(best) >= LEAD_TO_WIN:
+            # Where every held-out text is easy, a steady lead in a tiny loss says nothing.
+            matters = single.error < best.error or self._options.scorer is not None
+            if single is not best and matters and single.lead_over(best) >= LEAD_TO_WIN:
                 best = single
         return best
 
@@ -208,17 +218,23 @@ class TextSearch:
     def _prepare(self, split: Split) -> TextFold:
         number = self._splits.index(split)
         training, held_out = self._data.take(split.train), self._data.take(split.test)
-        vocabulary = self._ngrams.seen_in(training.X)
+        vocabulary, encoded = self._ngrams.seen_in(training.X), self._encoded[split.test]
         if lost_shares := self._options.lost_shares:
             rng = np.random.default_rng([self._seed, number])
             shares = rng.permutation(np.resize(lost_shares, len(split.test)))
             pairs = zip(split.test.tolist(), shares.tolist(), strict=True)
-            X = vocabulary.transform([drop_words(self._texts[i], share, rng) for i, share in pairs])
+            left = [drop_words(self._texts[i], share, rng) for i, share in pairs]
+            X = vocabulary.transform(left)
+            if self._encoder_block is not None:
+                encoded = self._encoder_block.transform(left, self._workers.idle, verbose=False)
         else:
             X = vocabulary.weigh(held_out.X, copy=False)
-        problem = TextProblem(training, vocabulary, self._options, self._workers)
+        held_out = replace(held_out, X=beside(X, encoded))
+        problem = TextProblem(
+            training, self._encoded[split.train], vocabulary, self._options, self._workers
+        )
         models: dict[Member, Linear] | None = {} if self._prunes and number == 0 else None
-        return TextFold(number, problem, split.test, replace(held_out, X=X), models, self._advance)
+        return TextFold(number, problem, split.test, held_out, models, self._advance)
 
     def _fit(self, fold: TextFold, setting: Setting, start: None) -> tuple[None, OutOfFold]:
         if not setting.stacking:
@@ -243,7 +259,8 @@ class TextSearch:
     def _fit_all_rows(
         self, setting: Setting, calibration: Calibration | None, n_kept: int | None
     ) -> Predictor:
-        problem = TextProblem(self._data, self._ngrams.vocabulary, self._options, self._workers)
+        vocabulary = self._ngrams.vocabulary
+        problem = TextProblem(self._data, self._encoded, vocabulary, self._options, self._workers)
         models = [problem.solve(member, self._advance) for member in setting.members]
         model = Linear.average(models, setting.shares).then(self._stacks.get(setting))
         if not model.converged:
@@ -251,8 +268,9 @@ class TextSearch:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         if n_kept is not None:
             model = replace(model, weights=prune(model.weights, problem.spreads, n_kept))
+        blocks = TextBlock(COLUMNS, vocabulary), self._encoder_block
         return Predictor(
-            FeatureMap((TextBlock(("text",), self._ngrams.vocabulary),)),
+            FeatureMap(tuple(block for block in blocks if block is not None)),
             model.weights.T,
             model.intercept + self._shift(calibration),
             missing=None,

@@ -1,19 +1,21 @@
 """The models that a text search fits and averages, and what the user has fixed of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from mcflearn._core.losses import LOSSES
+from mcflearn._io.files.errors import InputError
 from mcflearn._selection.scoring import Scorer
 from mcflearn._utils.parameters import check_choice, check_flag, check_non_negative
 from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.noise._base import Noise
 from mcflearn.noise._blankout import Blankout
 from mcflearn.noise._choice import as_noise, checked_level
+from mcflearn.text._encoder.model import SentenceEncoder
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Member:
     alpha: float
     character_weight: float
     naive_bayes: float
+    encoder_weight: float = 0.0
 
 
 # Each suits another kind of data. On the development sets of docs/text.md, a weighted average of
@@ -34,6 +37,9 @@ MEMBERS = (
     Member(0.5, 0.5, 1.5, 0.0),  # too few texts to a class for naive Bayes
     Member(0.0, 2.0, 0.5, 0.7),  # labels that the text hardly determines
 )
+# With an encoder, two more. Beside the four above, they did as well on the development sets of
+# docs/encoder.md as any other choice of two. The second's penalty all but leaves out the n-grams.
+JOINT_MEMBER, ENCODER_MEMBER = Member(0.0, 2.0, 0.5, 0.7, 2.8), Member(0.7, 225, 1.0, 0.0, 30)
 # For texts that will lose more of their words than any of those drops.
 MEMBER_FOR_LOST_WORDS = Member(0.9, 0.5, 1.0, 0.7)
 # Other noises add far more variance to tf-idf values than blankout does at the same level.
@@ -65,6 +71,7 @@ class TextOptions:
     shares: tuple[float, ...] | None = None  # None is searched
     stacking: bool | None = None
     lost_shares: Sequence[float] = ()  # of the words of held-out texts
+    encoder: SentenceEncoder | None = None
     scorer: Scorer | None = None
     deadline: float = np.inf  # on the monotonic clock
     # Also average the members without noise, for their error.
@@ -80,6 +87,7 @@ class TextOptions:
         test_corruption: object = None,
         average_with: Sequence[Mapping[str, float]] | None = None,
         stacking: bool | None = None,
+        encoder: SentenceEncoder | None = None,
     ) -> Self:
         """``fixed`` has fields of `Member`, with None for those that may vary."""
         check_choice("loss", loss, ["auto", *LOSSES])
@@ -91,25 +99,38 @@ class TextOptions:
                 f"not known in advance; got {noise!r} and {fixed.get('noise_level')!r}."
             )
         instance, lost_shares = as_noise(noise), _lost_shares(test_corruption)
-        given = _checked_fields({k: v for k, v in fixed.items() if v is not None}, instance)
+        if encoder is not None and instance.non_negative:
+            raise InputError(f"An encoder gives negative numbers, which {noise} noise cannot take.")
+        names = _field_names(encoder)
+        given = _checked_fields({k: fixed[k] for k in names if fixed.get(k) is not None}, instance)
         stacking = None if stacking is None else check_flag("stacking", stacking)
         if average_with is not None:
-            members, shares = _given_average(given, average_with, instance)
-            return cls(loss, noise, members, shares, stacking, lost_shares)
+            members, shares = _given_average(given, average_with, names, instance)
+            return cls(loss, noise, members, shares, stacking, lost_shares, encoder)
         usual = [*MEMBERS, *[MEMBER_FOR_LOST_WORDS] * bool(lost_shares)]
+        if encoder is not None:
+            usual = [JOINT_MEMBER, usual[0], ENCODER_MEMBER, *usual[1:]]
         adapted = (replace(_adapted(m, loss, instance, level), **given) for m in usual)
-        return cls(loss, noise, tuple(dict.fromkeys(adapted)), None, stacking, lost_shares)
+        return cls(loss, noise, tuple(dict.fromkeys(adapted)), None, stacking, lost_shares, encoder)
 
     def parameters(self, setting: Setting) -> dict[str, Any]:
         """The arguments with which an estimator fits just this candidate."""
-        others = zip(setting.members[1:], setting.shares[1:], strict=True)
+        names = _field_names(self.encoder)
+        first, *rest = ({name: getattr(m, name) for name in names} for m in setting.members)
+        others = zip(rest, setting.shares[1:], strict=True)
         return {
             "loss": self.loss,
             "noise": self.noise,
-            **asdict(setting.members[0]),
-            "average_with": [{"share": share, **asdict(member)} for member, share in others],
+            **({} if self.encoder is None else {"encoder": self.encoder.name}),
+            **first,
+            "average_with": [{"share": share, **member} for member, share in others],
             "stacking": setting.stacking,
         }
+
+
+def _field_names(encoder: SentenceEncoder | None) -> list[str]:
+    """The fields of `Member` that matter."""
+    return [field.name for field in fields(Member) if encoder or field.name != "encoder_weight"]
 
 
 def _adapted(member: Member, loss: str, noise: Noise, fixed_level: float | None) -> Member:
@@ -137,9 +158,8 @@ def _checked_fields(given: Mapping[str, object], noise: Noise) -> dict[str, floa
 
 
 def _given_average(
-    first: dict[str, float], others: object, noise: Noise
+    first: dict[str, float], others: object, names: list[str], noise: Noise
 ) -> tuple[tuple[Member, ...], tuple[float, ...]]:
-    names = [field.name for field in fields(Member)]
     if len(first) < len(names):
         raise ValueError(f"With average_with, all of {', '.join(names)} must be given too.")
     if not isinstance(others, list | tuple) or not all(

@@ -1,6 +1,7 @@
 """Python values to JSON and back. Whatever JSON lacks is an object with a ``type``."""
 
 import math
+import os
 import re
 from typing import Any
 
@@ -35,6 +36,8 @@ class Encoder:
         def each(items: Any) -> list[Any]:
             return [self.encode(item, is_parameter) for item in items]
 
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
         if isinstance(value, np.generic):
             return {"type": "scalar", "value": self._array(np.asarray(value))}
         if isinstance(value, float) and not math.isfinite(value):

@@ -1,32 +1,77 @@
 """An encoder's ONNX graph: making its answers repeatable, and running it without file access."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mcflearn._types import Array
 from mcflearn._utils.extras import import_extra
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message
     from onnx import ModelProto, NodeProto
-    from onnxruntime import InferenceSession
 
+# What a graph may ask for, as functions of the token ids.
+INPUTS: dict[str, Callable[[Array], Array]] = {
+    "input_ids": np.asarray,
+    "attention_mask": np.ones_like,
+    "token_type_ids": np.zeros_like,
+    "position_ids": lambda ids: np.indices(ids.shape)[1],
+}
+POOLED_OUTPUT = "sentence_embedding"
+OUTPUTS = POOLED_OUTPUT, "last_hidden_state", "token_embeddings"  # in order of preference
+# These round to a scale that they take from all the texts in a batch.
+BATCH_WIDE_OPERATORS = {"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"}
 # The one operator of ONNX Runtime that opens a file: it loads a compiled model by its path.
 FILE_OPERATOR = "EPContext"
 SILENT = 4  # ONNX Runtime's log level for fatal errors only; the others reach us as exceptions
 
 
-def open_session(graph: bytes) -> "InferenceSession":
-    """Return a session that computes on the calling thread. Several threads may share it."""
-    runtime = import_extra("onnxruntime", "encoder")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = SILENT
-    # Otherwise the runtime guesses the format, and might read other parts than those checked.
-    options.add_session_config_entry("session.load_model_format", "ONNX")
-    checked = _self_contained(graph).SerializeToString()
-    return runtime.InferenceSession(checked, options, providers=["CPUExecutionProvider"])
+class Session:
+    """Runs a graph on the calling thread. Several threads may share one.
+
+    Attributes
+    ----------
+    output : str
+        The name of the output that ``run`` returns.
+    takes_batches : bool
+        Whether texts of equal length can run together without changing each other's results.
+    """
+
+    def __init__(self, graph: bytes) -> None:
+        runtime = import_extra("onnxruntime", "encoder")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = SILENT
+        # Otherwise the runtime guesses the format, and might read other parts than those checked.
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        model = _self_contained(graph)
+        self._session = runtime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+        )
+        inputs = self._session.get_inputs()
+        if unknown := [each.name for each in inputs if each.name not in INPUTS]:
+            raise ValueError(f"its graph takes {unknown[0]!r}, which is no input of a text encoder")
+        self._types = {each.name: _numpy_type(each.type) for each in inputs}
+        outputs = [each.name for each in self._session.get_outputs()]
+        self.output = next((name for name in OUTPUTS if name in outputs), outputs[0])
+        if self.output == "logits":
+            raise ValueError("its graph gives a task's scores (logits), not a text's vector")
+        operators = {getattr(part, "op_type", None) for part in _parts(model)}
+        is_fixed = any(each.shape[:1] == [1] for each in inputs)
+        self.takes_batches = not is_fixed and operators.isdisjoint(BATCH_WIDE_OPERATORS)
+
+    def run(self, ids: Array) -> Array:
+        """Return the output for token ids of shape (n_texts, n_tokens), with no padding."""
+        feed = {name: INPUTS[name](ids).astype(kind) for name, kind in self._types.items()}
+        return self._session.run([self.output], feed)[0]
+
+
+def _numpy_type(name: str) -> np.dtype:
+    """From the runtime's name for a type, such as ``tensor(int64)``."""
+    element = name.removeprefix("tensor(").removesuffix(")")
+    return np.dtype(np.float32 if element == "float" else element)
 
 
 def with_float_arithmetic(graph: bytes) -> bytes:
