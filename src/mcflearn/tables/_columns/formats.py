@@ -40,6 +40,8 @@ class ColumnFormat(Part):
         ``12:30`` is minutes and seconds.
     magnitude : float
         The size of the column's larger values. It tells 0.4 from 40 where a percent sign is off.
+    whole : bool
+        Whether training had only whole numbers without marks, so that 4.123 is likelier 4123.
     date_order : {"", "day first", "month first"}
     first_year : int
         Years of two digits fall in the hundred years from this one.
@@ -59,6 +61,7 @@ class ColumnFormat(Part):
     decimal: str = ""
     unit: str | None = None
     magnitude: float = 1.0
+    whole: bool = False
     date_order: str = ""
     first_year: int = POSIX_FIRST_YEAR
     utc_offset: int = 0
@@ -69,6 +72,7 @@ class ColumnFormat(Part):
         decimal=one_of("", ".", ","),
         unit=optional(str),
         magnitude=finite,
+        whole=bool,
         date_order=one_of("", *DATE_ORDERS.values()),
         first_year=integer,
         utc_offset=integer,
@@ -100,8 +104,14 @@ class ColumnFormat(Part):
     def _reader(self, table: Table) -> CellReader:
         """What the user says of a table goes before what training showed."""
         if self.kind == "number":
-            decimal, given = table.decimal or self.decimal, bool(table.decimal)
-            return NumberReader(decimal, self.unit, self.magnitude, given, table.point_is_usual)
+            return NumberReader(
+                table.decimal or self.decimal,
+                self.unit,
+                self.magnitude,
+                self.whole and not table.decimal,
+                given=bool(table.decimal),
+                point_is_usual=table.point_is_usual,
+            )
         if self.kind == "date":
             order = DATE_ORDERS[table.date_order] if table.date_order else self.date_order
             return DateReader(

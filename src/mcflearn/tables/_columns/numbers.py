@@ -36,6 +36,8 @@ _BOOLEANS = {"true": 1.0, "false": 0.0}
 _LONGEST = 64  # characters; it bounds the patterns' backtracking
 # From this magnitude on, a column of whole numbers has values that would be grouped.
 _GROUPED_FROM = 100
+# Up to so many times its magnitude, a value may well belong to a column.
+_REACH = 10
 # Up to this magnitude, a column without percent signs is taken to hold fractions of 1.
 _LARGEST_FRACTION = 2
 # So many cells with the other decimal mark are another convention, and not slips.
@@ -125,7 +127,7 @@ def split_stored(cells: Cells) -> tuple[Array, Array, list[str]]:
 
 
 class NumberReader(CellReader):
-    """Reads amounts. The first three parameters are those of `ColumnFormat`.
+    """Reads amounts. The first four parameters are those of `ColumnFormat`.
 
     With ``given``, the user gave the decimal mark, so that cells with the other cast no doubt.
     Without ``point_is_usual`` or a decimal mark, ``1.234`` is refused.
@@ -136,11 +138,12 @@ class NumberReader(CellReader):
         decimal: str,
         unit: str | None,
         magnitude: float,
+        whole: bool,
         given: bool = False,
         point_is_usual: bool = True,
     ) -> None:
         super().__init__()
-        self.decimal, self.unit, self.magnitude = decimal, unit, magnitude
+        self.decimal, self.unit, self.magnitude, self.whole = decimal, unit, magnitude, whole
         self.given, self.point_is_usual = given, point_is_usual
         self._contrary: list[str] = []
         self._ambiguous = ""
@@ -155,7 +158,7 @@ class NumberReader(CellReader):
             self.remarks[problem] = cell_texts(cells[first : first + 1])[0]
         if not texts:
             return numbers
-        mark = self.decimal or ("." if self.point_is_usual else "")
+        mark = "" if self.whole else self.decimal or ("." if self.point_is_usual else "")
         if self.unit == "%" or (read := read_plain(texts, mark)) is None:
             read = super().read_column(texts)
             self._check_marks()
@@ -184,6 +187,12 @@ class NumberReader(CellReader):
         return not self.unit and (unit == "%" or is_currency(unit))
 
     def _mark_of_ambiguous(self, cell: str, reading: Reading) -> str:
+        if self.whole and max(abs(reading.point), abs(reading.comma)) <= _REACH * self.magnitude:
+            mark = "." if "," in cell else ","
+            if mark != (self.decimal or "."):
+                problem = "is read as thousands, since the column had only whole numbers. If it is"
+                self.remarks.setdefault(f"{problem} not, use {option('decimal', self.decimal or '.')}", cell)
+            return mark
         if self.decimal:
             self._ambiguous = self._ambiguous or cell
             return self.decimal

@@ -89,10 +89,10 @@ class FormatFinder:
                 sizes, [r.under(decimal) / (100 if unit == "%" else 1) for r in alike]
             )
         sizes = np.abs(sizes[np.isfinite(sizes)])
-        if not decimal:
-            decimal = self._table_mark or ("." if (sizes % 1).any() else "")
+        whole = not decimal and not (sizes % 1).any() and unit != "%"
+        decimal = decimal or self._table_mark or ("" if whole else ".")
         magnitude = float(np.quantile(sizes, 0.9, method="higher")) if len(sizes) else 1.0
-        return ColumnFormat("number", decimal, unit, magnitude)
+        return ColumnFormat("number", decimal, unit, magnitude, whole)
 
     def _decimal_mark(self, name: str, readings: dict[str, Reading]) -> str:
         """The mark for cells such as 1,234: from the column, the other columns, or custom."""
