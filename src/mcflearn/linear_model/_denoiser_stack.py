@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._core.density.mixture import fill_with
+from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.onnx_graph import Graph
 from mcflearn._utils.schema import (
@@ -62,7 +63,7 @@ class Layer(Part):
                 X = sparse.csr_matrix(X, dtype=np.float32)
             scores = linear_scores(X, self.weights.T, self.intercept, self.missing_rule)
         if not np.isfinite(scores).all():
-            raise ValueError(f"X has values too large for {self.weights.dtype}; scale them down.")
+            raise InputError(f"X has values too large for {self.weights.dtype}; scale them down.")
         return np.tanh(scores, out=scores)
 
 

@@ -191,7 +191,9 @@ class NumberReader(CellReader):
             mark = "." if "," in cell else ","
             if mark != (self.decimal or "."):
                 problem = "is read as thousands, since the column had only whole numbers. If it is"
-                self.remarks.setdefault(f"{problem} not, use {option('decimal', self.decimal or '.')}", cell)
+                self.remarks.setdefault(
+                    f"{problem} not, use {option('decimal', self.decimal or '.')}", cell
+                )
             return mark
         if self.decimal:
             self._ambiguous = self._ambiguous or cell
