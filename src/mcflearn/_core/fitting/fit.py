@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from mcflearn._core.fitting.config import FitConfig
-from mcflearn._core.fitting.plan import Plan, choose_plan
+from mcflearn._core.fitting.plan import Plan, Solver, choose_plan
 from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.stages import Fit, run_stage
 from mcflearn._core.fitting.training import TrainingSet
@@ -16,6 +16,9 @@ from mcflearn._core.solvers.newton import Status
 from mcflearn._types import Array
 
 __all__ = ["Fit", "fit", "fit_chunks"]
+
+# What coordinate descent leaves lies in flat directions, where Newton underestimates the gap.
+HARD_MARGIN = 10
 
 Kept = TypeVar("Kept")
 
@@ -89,10 +92,17 @@ def fit_chunks(
 def _follow(
     plan: Plan, problem: Problem, outputs: slice, start: Fit | None, unit_weights: Array | None
 ) -> Fit:
-    max_iter, n_steps, n_products = problem.config.max_iter, 0, 0
+    max_iter, n_steps, n_products, margin = problem.config.max_iter, 0, 0, 1
     for stage in plan.stages:
-        stage = replace(stage, max_iter=min(stage.max_iter, max_iter - n_steps))
-        start = result = run_stage(problem, stage, outputs, start, unit_weights)
+        stage = replace(
+            stage, tol=stage.tol / margin, max_iter=min(stage.max_iter, max_iter - n_steps)
+        )
+        result = run_stage(problem, stage, outputs, start, unit_weights)
+        if result.status != Status.ABANDONED:
+            start, margin = (
+                result,
+                HARD_MARGIN if stage.solver is Solver.COORDINATE_DESCENT else margin,
+            )
         n_steps, n_products = n_steps + result.n_steps, n_products + result.n_products
         if result.status == Status.CONVERGED or n_steps >= max_iter:
             break

@@ -17,7 +17,7 @@ from mcflearn._core.linalg.rows import LocalBlocks
 from mcflearn._core.linalg.tables import PANEL_WIDTHS
 from mcflearn._core.losses import CumulantLoss
 from mcflearn._core.objectives.duals import cumulant_family
-from mcflearn._core.solvers.coordinate_descent import MAX_PASSES
+from mcflearn._core.solvers.coordinate_descent import MAX_PASSES, PASSES_PER_STEP
 from mcflearn._core.solvers.newton import FULL_PRECISION
 
 # The widest quadratic problem whose Gram matrix is ever formed, 134 MB for each thread, and the
@@ -33,6 +33,8 @@ HESSIAN_MULTIPLICATIONS = 4e6
 TINY, FINISHING_STEPS = 100, 12
 # A problem that float32 has not solved in so many steps is too ill-conditioned for it.
 FLOAT32_STEPS = 30
+# What coordinate descent may spend. With ten rows to a column, Newton's method needs few steps.
+DESCENT_STEPS, TALL_DESCENT_STEPS, TALL = MAX_PASSES // PASSES_PER_STEP, 3, 10
 # What float32 can resolve: a gap, the range of weights and of the columns' moments, a penalty for
 # each unit of weight, and a column's distance from its centre in standard deviations.
 FLOAT32_TOL, FLOAT32_RANGE, FLOAT32_PENALTIES, FLOAT32_OFFSET = 1e-5, 1e6, (1e-8, 1e20), 31.7
@@ -74,10 +76,12 @@ def choose_plan(problem: Problem) -> Plan:
 
     newton = Solver.WHOLE_NEWTON if _suits_whole_hessian(problem) else Solver.NEWTON
     stages = [Stage(newton, np.float64, tol, config.max_iter)]
-    if _suits_float32(problem, tol):
-        stages.insert(0, Stage(newton, np.float32, tol, FLOAT32_STEPS))
+    if _suits_float32(problem):
+        if tol >= FLOAT32_TOL and problem.largest_offset <= FLOAT32_OFFSET:
+            stages.insert(0, Stage(newton, np.float32, tol, FLOAT32_STEPS))
         if _suits_coordinate_descent(problem):
-            stages.insert(0, Stage(Solver.COORDINATE_DESCENT, np.float32, tol, MAX_PASSES))
+            steps = TALL_DESCENT_STEPS if columns.n_rows > TALL * len(columns) else DESCENT_STEPS
+            stages.insert(0, Stage(Solver.COORDINATE_DESCENT, np.float32, config.tol, steps))
     polish = None
     if max(columns.n_rows, len(columns)) <= TINY and tol > FULL_PRECISION:
         polish = Stage(newton, np.float64, FULL_PRECISION, FINISHING_STEPS)
@@ -132,7 +136,7 @@ def _suits_coordinate_descent(problem: Problem) -> bool:
         and not corruption.covariances
         and not loss.multinomial
         and (not loss.is_quadratic or config.tol >= LOOSE_LEAST_SQUARES)
-        and config.max_iter > MAX_PASSES
+        and config.max_iter > 2 * DESCENT_STEPS
     )
 
 
@@ -149,7 +153,7 @@ def _suits_whole_hessian(problem: Problem) -> bool:
     )
 
 
-def _suits_float32(problem: Problem, tol: float) -> bool:
+def _suits_float32(problem: Problem) -> bool:
     """Single precision halves the bytes to move, and is enough for well-scaled problems."""
     config, columns = problem.config, problem.training.columns
     mean_weight = columns.total_weight / columns.n_rows
@@ -157,12 +161,11 @@ def _suits_float32(problem: Problem, tol: float) -> bool:
     factor = np.ones(1) if factor is None or callable(factor) else factor
     return bool(
         columns.n_stored > SMALL_VALUES
-        and tol >= FLOAT32_TOL
+        and config.tol >= FLOAT32_TOL
         and 1 / FLOAT32_RANGE <= mean_weight <= FLOAT32_RANGE
         and config.alpha * factor.min() / mean_weight >= FLOAT32_PENALTIES[0]
         and config.alpha * factor.max() <= FLOAT32_PENALTIES[1]
         and max(problem.spread.max(), columns.mean.max(), -columns.mean.min()) <= FLOAT32_RANGE
-        and problem.largest_offset <= FLOAT32_OFFSET
     )
 
 

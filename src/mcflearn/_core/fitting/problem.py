@@ -71,6 +71,10 @@ class Problem:
             return replace(problem, noise_penalty=problem.summed_variances())
         return problem
 
+    @property
+    def is_tall(self) -> bool:
+        return self.training.columns.total_weight > 2 * len(self.centre)
+
     @cached_property
     def largest_offset(self) -> float:
         """How many standard deviations a stored column lies from its centre, at most."""
@@ -156,12 +160,10 @@ class Problem:
         targets = Outputs(training.output_numbers[outputs], False).targets(rows.target, np.float32)
         if training.kind == "number":
             targets = targets - self.fixed_intercept(outputs)
-        weights, penalty = rows.weight[:, None], self.penalty(outputs)
+        penalty = self.penalty(outputs)
         if isinstance(loss, CumulantLoss):
-            return CumulantDual(
-                rows, loss, targets, weights, penalty, config.fit_intercept, corruption
-            )
-        return MomentDual(rows, loss, targets, weights, penalty, config.fit_intercept, variances)
+            return CumulantDual(rows, loss, targets, config.fit_intercept, penalty, corruption)
+        return MomentDual(rows, loss, targets, config.fit_intercept, penalty, variances)
 
     def objective(self, outputs: slice, dtype: DTypeLike, whole_hessian: bool = False) -> Objective:
         """The objective as Newton's method sees it."""
@@ -192,7 +194,7 @@ class Problem:
             config.fit_intercept,
             training.columns.total_weight,
             exact_hessian=dtype == np.float64,
-            is_tall=training.columns.total_weight > 2 * len(self.centre),
+            is_tall=self.is_tall,
         )
         if isinstance(loss, CumulantLoss):
             tag = int(numbers[0]) if training.kind == "tags" else None

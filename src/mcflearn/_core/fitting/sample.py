@@ -63,7 +63,7 @@ def dual_left_out_shift(problem: Problem, dual: Dual, unit_weights: Array) -> Ar
     """The same after coordinate descent."""
     rows, used = dual.rows, slice(dual.n_outputs)
     chosen = _sampled(rows.position, _by_class(_rates(problem.training), rows.target))
-    curvature = dual.last_totals.curvature.astype(np.float32)
+    curvature = dual.totals.curvature.astype(np.float32)
     from_data = np.outer(problem.spread.astype(np.float32), _data_share(problem) * curvature)
     inverse = new_table(len(problem.spread) + 1, padded_width(dual.n_outputs), np.float32)
     inverse[:-1, used] = 1 / (dual.diagonal() + from_data)

@@ -1,5 +1,6 @@
 """Runs one stage of a plan on some outputs: from a start, through a solver, to weights."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +11,15 @@ from mcflearn._core.fitting.sample import dual_left_out_shift, left_out_shift
 from mcflearn._core.linalg.tables import table_like
 from mcflearn._core.objectives.base import UNDAMPED, Damping, Objective, Outputs, Point
 from mcflearn._core.objectives.normal_equations import normal_equations
-from mcflearn._core.solvers.coordinate_descent import descend
+from mcflearn._core.solvers.coordinate_descent import PASSES_PER_STEP, descend
 from mcflearn._core.solvers.direct import solve_symmetric
 from mcflearn._core.solvers.newton import COLD_START, Status, minimize
 from mcflearn._types import Array
 
 # A mean loss that zero weights beat under every loss, with thousands of classes too.
 WORST_START = 10
+# The relative gap below which an unfinished descent is a better start than zero weights.
+USEFUL_GAP = 0.2
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class Fit:
     weights: Array  # (n_features, n_outputs)
     intercept: Array  # (n_outputs,)
     status: Status = Status.CONVERGED
-    n_steps: int = 1  # Newton steps and passes of coordinate descent
-    n_products: int = 0  # with a Hessian
+    n_steps: int = 1  # Newton steps; ten passes of coordinate descent count as one
+    n_products: int = 0  # passes over the rows: Hessian products, and those of coordinate descent
     # How the sampled rows' scores would change if each were left out of training.
     left_out_shift: Array | None = None
 
@@ -48,8 +51,13 @@ def _by_coordinate_descent(
 ) -> Fit:
     dual = problem.dual(outputs)
     workers = problem.training.blocks.workers
-    converged, n_passes = descend(dual, stage.tol, stage.max_iter, workers.check_open)
+    converged, n_passes = descend(
+        dual, stage.tol, stage.max_iter * PASSES_PER_STEP, workers.check_open
+    )
     status = Status.CONVERGED if converged else Status.OUT_OF_ITERATIONS
+    # Weights that are far from the optimum would only mislead the next solver.
+    if not converged and not (dual.totals.gap < USEFUL_GAP * dual.totals.objective).all():
+        status = Status.ABANDONED
     shift = None
     if converged and unit_weights is not None:
         shift = dual_left_out_shift(problem, dual, unit_weights)
@@ -60,7 +68,7 @@ def _by_coordinate_descent(
             weights * scale,
             (intercept * scale + mean) * problem.config.fit_intercept,
         )
-    return Fit(weights, intercept, status, n_passes, 0, shift)
+    return Fit(weights, intercept, status, math.ceil(n_passes / PASSES_PER_STEP), n_passes, shift)
 
 
 def _directly(problem: Problem, outputs: slice) -> Fit:

@@ -24,7 +24,7 @@ from mcflearn._core.linalg.kernels import row_steps, sweeps
 from mcflearn._core.linalg.kernels.runs import RUN
 from mcflearn._core.linalg.matrices import SparseRows
 from mcflearn._core.linalg.rows import Rows
-from mcflearn._core.linalg.tables import new_table, padded_width
+from mcflearn._core.linalg.tables import new_table, padded_width, read_only
 from mcflearn._core.losses import CumulantLoss, Loss, MomentLoss, Quadratic
 from mcflearn._core.losses.exponential import Exponential
 from mcflearn._core.losses.logistic import GaussianLogistic, JensenLogistic
@@ -49,57 +49,53 @@ FAMILIES = {
     "subsampling": (sweeps.DROPPED_BY_UNIT, False),
     "poisson": (sweeps.REDRAWN, False),
 }
-# The intercept's leverage, as a share of a typical row's. More of it slows every row's step, and
-# less slows the intercept.
-INTERCEPT_LEVERAGE = 0.2
-# And beside the inverse of the summed curvature, which rules where the penalty is strong.
-INTERCEPT_FREEDOM = 10
+# The intercept's leverage starts at this share of a typical row's, plus so many times the inverse
+# of the summed curvature. A share of 0.2 cost a quarter more passes on text. It grows by a factor
+# while the intercept holds a part of the gap, and its gradient falls by less than a rate.
+FIRST_INTERCEPT_SHARE, INTERCEPT_FREEDOM = 0.01, 20
+INTERCEPT_GROWTH, LAGGING_PART, LAGGING_RATE = 4, 0.03, 1 / 3
 # So many rows give the typical leverage before the first pass.
 PROBED_ROWS = 64
-CURVATURE_FLOOR = 0.1
 
 
 @dataclass(frozen=True)
 class DualRows:
-    """All training rows as one float32 CSR matrix, which must have at least ``RUN`` non-zeros.
+    """All training rows as one float32 matrix."""
 
-    A non-zero's variance is ``b * (linear + square * b)``, for b its entry in ``bases``. That
-    covers the built-in noises without a second array of values.
-    """
-
-    X: SparseRows
+    X: sweeps.KernelRows
+    n_columns: int
     target: Matrix
-    weight: Array
     position: Array
-    bases: Array
-    linear: float = 0.0
-    square: float = 0.0
 
     @classmethod
     def joined(cls, blocks: Sequence[Rows]) -> Self:
         """Without noise."""
         X = SparseRows.stacked([block.X.as_sparse() for block in blocks], np.float32)
         targets = [block.target for block in blocks]
-        target = (
-            sparse.vstack(targets, "csc")
-            if sparse.issparse(targets[0])
-            else np.concatenate(targets)
-        )
-        weight = np.concatenate([block.weight for block in blocks])
+        is_tags = sparse.issparse(targets[0])
+        weights = np.concatenate([block.weight for block in blocks], dtype=np.float32)
+        no_noise = X.values, np.float32(0), np.float32(0)
         return cls(
-            X, target, weight, np.concatenate([block.position for block in blocks]), X.values
+            sweeps.KernelRows(X.indptr, X.indices, X.values, weights, *no_noise),
+            X.n_columns,
+            sparse.vstack(targets, "csc") if is_tags else np.concatenate(targets),
+            np.concatenate([block.position for block in blocks]),
         )
 
     def under(self, corruption: Corruption) -> Self:
         """With the means and variances of a noise that leaves zeros alone."""
-        X = self.X.mapped(corruption.mean, np.float32) if corruption.is_biased else self.X
-        if corruption.is_clean:
-            return self
-        if corruption.uniform_level is None or not corruption.has_quadratic_variance:
-            variances = self.X.mapped(corruption.variance, np.float32).values
-            return replace(self, X=X, bases=variances, linear=1.0)
-        at_one, at_two = corruption.variance(np.array([1.0, 2.0]), np.zeros(2, int))
-        return replace(self, X=X, linear=2 * at_one - at_two / 2, square=at_two / 2 - at_one)
+        X = self.X
+        clean = SparseRows.of(X.indptr, X.indices, X.values, self.n_columns)
+        if corruption.is_biased:
+            X = X._replace(values=clean.mapped(corruption.mean, np.float32).values)
+        if corruption.uniform_level is not None and corruption.has_quadratic_variance:
+            at_one, at_two = corruption.variance(np.array([1.0, 2.0]), np.zeros(2, int))
+            linear, square = 2 * at_one - at_two / 2, at_two / 2 - at_one
+            X = X._replace(linear=np.float32(linear), square=np.float32(square))
+        elif not corruption.is_clean:
+            variances = clean.mapped(corruption.variance, np.float32).values
+            X = X._replace(bases=variances, linear=np.float32(1))
+        return replace(self, X=X)
 
 
 @dataclass(frozen=True)
@@ -108,99 +104,110 @@ class Totals:
 
     objective: Array
     gap: Array
+    intercept_gap: Array  # its part of ``gap``
+    penalty: Array  # w' diag(penalty) w
+    norm: Array  # w'Dw
     curvature: Array  # the rows' summed second derivatives
     leverage: Array  # how far a typical row's score moves for each unit of its beta
-    norm: Array  # sum_d D_d w_d^2
 
 
 class Dual(ABC):
     """Up to 16 independent problems on the same rows.
 
     ``targets`` has shape (n_rows, n_outputs), and holds +1 and -1, or any numbers under the
-    quadratic loss. ``weights`` (n_rows, .) and ``penalty`` (n_features, .) have one column, or one
-    for each output. Penalties must be positive.
+    quadratic loss.
     """
 
-    def __init__(
-        self, rows: DualRows, loss: Loss, targets: Array, weights: Array, fit_intercept: bool
-    ) -> None:
+    def __init__(self, rows: DualRows, loss: Loss, targets: Array, fit_intercept: bool) -> None:
         self.rows, self.loss, self._fit_intercept = rows, loss, fit_intercept
         self.n_rows, self.n_outputs = targets.shape
-        self._code, self._first_pi = KERNEL_LOSSES[type(loss)]
+        self.total_weight = float(rows.X.weights.sum(dtype=np.float64))
+        self.row_gaps = np.zeros(self.n_rows, np.float32)
         self._width = width = padded_width(self.n_outputs)
-        self.total_weight = np.ones(self.n_rows) @ weights
-        constant, self.constant_objective = self._best_constant(targets, weights)
-
-        self._table = new_table(rows.X.n_columns, 2 * width, np.float32)
-        self._flat_state = new_table(self.n_rows, len(sweeps.STATE) * width, np.float32)
-        self._state = self._flat_state.reshape(self.n_rows, -1, width)
-        self._state[:, sweeps.TARGET, : self.n_outputs] = targets
-        self._state[:, sweeps.WEIGHT, : self.n_outputs] = weights
-        self._common = np.zeros((len(sweeps.COMMON), width), np.float32)
-        self._common[sweeps.INTERCEPT, : self.n_outputs] = constant
-        self._common[sweeps.NEGLIGIBLE, : self.n_outputs] = -1
-        self._row_gaps = np.zeros(self.n_rows, np.float32)
+        self._sums = new_table(rows.n_columns, 2 * width, np.float32, zeroed=False)
+        self._state = new_table(self.n_rows * row_steps.N_STATES, width, np.float32)
+        self._common = np.zeros((len(row_steps.COMMON), width), np.float32)
+        self._of_rows(row_steps.TARGET)[:] = targets
+        constant, self.constant_objective = self._best_constant(targets)
+        self._common[row_steps.INTERCEPT, : self.n_outputs] = constant
+        self._intercept_share = np.full(self.n_outputs, FIRST_INTERCEPT_SHARE)
+        self._last_imbalance = np.zeros(self.n_outputs)
 
     @abstractmethod
-    def _run_kernel(self, order: Array, solve: bool, totals: Array) -> None: ...
+    def _run_kernel(self, run: row_steps.Pass, order: Array, totals: Array) -> None: ...
 
-    def sweep(self, order: Array, solve: bool) -> Totals:
-        """Visit the given rows. Unless it is to ``solve``, this only measures."""
-        sums = np.zeros((len(sweeps.TOTALS), self._width))
-        self._run_kernel(order, solve, sums)
-        objective, gap, curvature, leverage, norm = sums[:, : self.n_outputs]
-        curvature = np.maximum(curvature, row_steps.TINY * self.total_weight + row_steps.TINY**2)
+    def sweep(
+        self, order: Array, solve: bool, pi_rate: float = 1.0, negligible: float = 0.0
+    ) -> Totals:
+        """Visit the given rows. The arguments are those of ``row_steps.Pass``."""
+        code, on_moments = KERNEL_LOSSES[type(self.loss)][0], isinstance(self.loss, MomentLoss)
+        run = row_steps.Pass(code, on_moments, solve, np.float32(pi_rate), np.float32(negligible))
+        totals = np.zeros((len(row_steps.TOTALS), self._width))
+        self._run_kernel(run, order, totals)
+        loss, penalty, norm, gap, curvature, leverage = totals[:, : self.n_outputs]
+        curvature = np.maximum(curvature, row_steps.TINY * self.total_weight)
         leverage = leverage / curvature
-        if self._fit_intercept:
-            # The imbalance is the intercept's gradient. Its curvature, once the weights have
-            # adapted, is at least the inverse of the bracket.
-            imbalance = self._common[sweeps.IMBALANCE, : self.n_outputs].astype(np.float64)
-            gap = gap + imbalance**2 / 2 * (leverage + 1 / curvature)
-        self.last_totals = Totals(objective, gap, curvature, leverage, norm)
-        return self.last_totals
+        # The imbalance is the intercept's gradient. Its curvature, once the weights have adapted,
+        # is at least the inverse of the bracket.
+        own = self._imbalance() ** 2 / 2 * (leverage + 1 / curvature) * self._fit_intercept
+        self.totals = Totals(loss + penalty / 2, gap + own, own, penalty, norm, curvature, leverage)
+        return self.totals
 
-    def prepare_pass(self, last: Totals, negligible: Array | float) -> None:
-        """Move the intercept's centre, and set the gap below which a row is left alone."""
+    def prepare_pass(self, last: Totals, allowed: Array) -> None:
+        """Move the intercept's centre, and set the gap that ``row_gaps`` are shares of."""
         common = self._common[:, : self.n_outputs]
-        common[sweeps.NEGLIGIBLE] = negligible
-        if self._fit_intercept:
-            step = INTERCEPT_LEVERAGE * last.leverage + INTERCEPT_FREEDOM / last.curvature
-            common[sweeps.INTERCEPT_STEP] = step
-            common[sweeps.INTERCEPT] += step * common[sweeps.IMBALANCE]
+        common[row_steps.GAP_SCALE] = 1 / allowed
+        if not self._fit_intercept:
+            return
+        imbalance, before = self._imbalance(), self._last_imbalance
+        lags = (imbalance * before > LAGGING_RATE * before**2) & (
+            self.totals.intercept_gap > LAGGING_PART * self.totals.gap
+        )
+        self._intercept_share = np.minimum(self._intercept_share * INTERCEPT_GROWTH**lags, 1)
+        step = self._intercept_share * last.leverage + INTERCEPT_FREEDOM / last.curvature
+        common[row_steps.INTERCEPT_STEP] = step
+        common[row_steps.INTERCEPT] += step * imbalance
+        self._last_imbalance = imbalance
 
     def weights(self) -> Array:
         """Of shape (n_features, n_outputs), in float32."""
-        return self._table[:, : self.n_outputs] / self.diagonal()
+        return self._sums[:, : self.n_outputs] / self.diagonal()
 
     def intercept(self) -> Array:
-        return self._common[sweeps.INTERCEPT, : self.n_outputs].astype(np.float64)
+        return self._common[row_steps.INTERCEPT, : self.n_outputs].astype(np.float64)
 
     def diagonal(self) -> Array:
         """D: the part of the Hessian's diagonal that the noise and the penalty give."""
-        return self._table[:, self._width : self._width + self.n_outputs]
+        return self._sums[:, self._width : self._width + self.n_outputs]
 
     def score_gradients(self, rows: Array) -> Array:
         """The derivatives of some rows' unweighted losses in their scores, for classes."""
-        state = self._state[rows, :, : self.n_outputs]
-        return -state[:, sweeps.TARGET] * state[:, sweeps.BETA] / state[:, sweeps.WEIGHT]
+        target, beta = self._of_rows(row_steps.TARGET)[rows], self._of_rows(row_steps.BETA)[rows]
+        sign = 1 if self.loss.is_quadratic else target
+        return -sign * beta / self.rows.X.weights[rows, None]
 
-    def _start(self, diagonal: Array) -> None:
-        self._table[:, self._width + self.n_outputs :] = 1
-        self.diagonal()[:] = diagonal
+    def _of_rows(self, which: int) -> Array:
+        return self._state[which :: row_steps.N_STATES, : self.n_outputs]
+
+    def _imbalance(self) -> Array:
+        return self._common[row_steps.IMBALANCE, : self.n_outputs].astype(np.float64)
+
+    def _start(self, penalty: Array, noise: Array) -> None:
+        """From zero weights. ``penalty`` has one column, or one for each output."""
+        sweeps.fill_sums(read_only(np.ascontiguousarray(penalty, np.float32)), noise, self._sums)
         probed = np.arange(0, self.n_rows, self.n_rows // PROBED_ROWS + 1, dtype=np.uint32)
         probe = self.sweep(probed, solve=False)
-        # The probe may have met only rows that have no weight in some output.
-        curvature = np.maximum(probe.curvature * self.n_rows / len(probed), self.constant_objective)
-        self.prepare_pass(replace(probe, curvature=curvature), -1)
+        probe = replace(probe, curvature=probe.curvature * self.n_rows / len(probed))
+        self.prepare_pass(probe, self.constant_objective + row_steps.TINY * self.total_weight)
 
-    def _best_constant(self, targets: Array, weights: Array) -> tuple[Array, Array]:
+    def _best_constant(self, targets: Array) -> tuple[Array, Array]:
         """The best intercept while all weights are zero, and the objective there."""
-        loss, ones = self.loss, np.ones(self.n_rows)
-        mean = ones @ (targets * weights) / self.total_weight
+        loss, weights = self.loss, self.rows.X.weights.astype(np.float64)
+        mean = weights @ targets / self.total_weight
         if loss.is_quadratic:
             constant = mean * self._fit_intercept
-            return constant, ones @ (weights * (targets - constant) ** 2) / 2
-        shares, signs = np.array([1 + mean, 1 - mean]) / 2, np.array([[1.0], [-1.0]])
+            return constant, weights @ (targets - constant) ** 2 / 2
+        shares, signs = np.array([1 + mean, 1 - mean]).clip(0) / 2, np.array([[1.0], [-1.0]])
         constant = loss.best_constant(shares[0]) * self._fit_intercept
         if isinstance(loss, MomentLoss):
             losses = loss.terms(constant[None], None, signs).value
@@ -213,8 +220,7 @@ class Dual(ABC):
 class MomentDual(Dual):
     """For a loss on the corrupted score's mean and variance.
 
-    ``variances`` holds each column's variances, summed with ``rows.weight``. ``variance_scale``
-    multiplies the noise's variance, for all outputs or for each.
+    ``variances`` holds each column's variances under the noise, summed over the weighted rows.
     """
 
     def __init__(
@@ -222,45 +228,22 @@ class MomentDual(Dual):
         rows: DualRows,
         loss: Loss,
         targets: Array,
-        weights: Array,
-        penalty: Array,
         fit_intercept: bool,
+        penalty: Array,
         variances: Array,
-        variance_scale: Array | float = 1.0,
     ) -> None:
-        super().__init__(rows, loss, targets, weights, fit_intercept)
-        self._common[sweeps.VARIANCE_SCALE, : self.n_outputs] = variance_scale
-        self._state[:, sweeps.PI, : self.n_outputs] = self._first_pi * rows.weight[:, None]
-        noise = (self._first_pi * variances).astype(np.float32)[:, None]
-        self._start(penalty + noise * np.float32(variance_scale))
+        super().__init__(rows, loss, targets, fit_intercept)
+        first_pi = KERNEL_LOSSES[type(loss)][1]
+        self._of_rows(row_steps.PI)[:] = first_pi * rows.X.weights[:, None]
+        self._start(penalty, first_pi * variances)
 
-    def _run_kernel(self, order: Array, solve: bool, totals: Array) -> None:
-        rows, X = self.rows, self.rows.X
-        margin = np.float32(self._code == row_steps.SQUARED_HINGE)
-        matrix = (
-            X.indptr,
-            X.indices,
-            X.values,
-            rows.bases,
-            np.float32(rows.linear),
-            np.float32(rows.square),
-        )
-        arguments = (
-            *matrix,
-            self._code,
-            margin,
-            order,
-            solve,
-            self._table,
-            self._flat_state,
-            self._common,
-            totals,
-            self._row_gaps,
-        )
+    def _run_kernel(self, run: row_steps.Pass, order: Array, totals: Array) -> None:
+        X, sums, state, common = self.rows.X, self._sums, self._state, self._common
         if self._width == 1:
-            sweeps.sweep_output(*arguments)
+            sweeps.sweep_output(X, run, order, sums, state, common, totals, self.row_gaps)
         else:
-            sweeps.sweep_outputs(*arguments, (0,) * self._width)
+            lanes = (0,) * self._width
+            sweeps.sweep_outputs(X, run, order, sums, state, common, totals, self.row_gaps, lanes)
 
 
 class CumulantDual(Dual):
@@ -271,45 +254,39 @@ class CumulantDual(Dual):
         rows: DualRows,
         loss: Loss,
         targets: Array,
-        weights: Array,
-        penalty: Array,
         fit_intercept: bool,
+        penalty: Array,
         corruption: Corruption,
     ) -> None:
-        super().__init__(rows, loss, targets, weights, fit_intercept)
-        self._family = cumulant_family(corruption)
+        super().__init__(rows, loss, targets, fit_intercept)
+        self._noise = cumulant_family(corruption)
         self._shares = np.zeros((2, len(rows.X.values)), np.float32)
-        self._parabolas = np.empty((2, np.diff(rows.X.indptr).max() + RUN), np.float32)
-        self._start(penalty)
+        self._scratch = new_table(2, (np.diff(rows.X.indptr).max() // RUN + 1) * RUN, np.float32)
+        self._start(penalty, np.zeros(rows.n_columns))
 
-    def _run_kernel(self, order: Array, solve: bool, totals: Array) -> None:
-        X = self.rows.X
+    def _run_kernel(self, run: row_steps.Pass, order: Array, totals: Array) -> None:
         sweeps.sweep_cumulants(
-            X.indptr,
-            X.indices,
-            X.values,
-            *self._family,
-            np.float32(CURVATURE_FLOOR),
-            self._shares,
-            self._parabolas,
-            self._code,
+            self.rows.X,
+            run,
             order,
-            solve,
-            self._table,
-            self._flat_state,
+            self._sums,
+            self._state,
             self._common,
             totals,
-            self._row_gaps,
+            self.row_gaps,
+            self._noise,
+            self._shares,
+            self._scratch,
         )
 
 
-def cumulant_family(corruption: Corruption) -> tuple[int, np.float32, np.float32] | None:
-    """The kernel's code for the noise's K, its level and its step size; None if it has none."""
+def cumulant_family(corruption: Corruption) -> sweeps.Cumulants | None:
+    """The noise's K as the kernel knows it; None if it does not."""
     level = corruption.uniform_level
     if corruption.is_clean:
-        return sweeps.DROPPED_WHOLE, np.float32(0), np.float32(1)
+        return sweeps.Cumulants(sweeps.DROPPED_WHOLE, np.float32(0), np.float32(1))
     for name, (family, rescales) in FAMILIES.items():
         if level is not None and type(corruption.noises[0]) is NOISES.get(name):
             size = level if family == sweeps.REDRAWN else 1 / (1 - level) if rescales else 1
-            return family, np.float32(level), np.float32(size)
+            return sweeps.Cumulants(family, np.float32(level), np.float32(size))
     return None

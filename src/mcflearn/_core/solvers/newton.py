@@ -35,6 +35,7 @@ class Status(IntEnum):
     CONVERGED = 0
     OUT_OF_ITERATIONS = 1
     STALLED = 2
+    ABANDONED = 3  # the weights are of no use; only a stage that another follows ends so
 
 
 @dataclass(frozen=True)

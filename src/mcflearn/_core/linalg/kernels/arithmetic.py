@@ -91,7 +91,7 @@ lower_builtin(abs, Panel)(lambda _, builder, __, arguments: _call(builder, "fabs
 
 @intrinsic
 def filled(typing: Context, number: types.Type, like: Panel) -> tuple[Signature, Callable]:
-    """A panel like ``like`` with the number in every lane."""
+    """A panel like ``like`` with the number in every lane. A panel is left as it is."""
     return like(number, like), lambda context, builder, _, arguments: _as_panel(
         context, builder, arguments[0], number, like
     )

@@ -3,7 +3,8 @@
 Nothing here uses the processor's gather instructions, which are slower than separate loads.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +15,9 @@ from numba.core.typing import Context, Signature
 from mcflearn._core.linalg.kernels.arithmetic import BIT, broadcast
 from mcflearn._core.linalg.kernels.lanes import Panel, Values, intrinsic
 
-RUN = 8
+RUN = 16
+# Addresses are read so many at a time, ahead of their stores. All would not fit in registers.
+GROUP = 4
 FLOATS = Panel(types.float32, RUN)
 VECTOR, PAIR = ir.VectorType(ir.FloatType(), RUN), ir.VectorType(ir.FloatType(), 2)
 
@@ -32,14 +35,14 @@ def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: list[int]) 
 
 def _pair_addresses(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-) -> list[ir.Value]:
+) -> Iterator[ir.Value]:
     """Of ``table[indices[start + i]]`` for each lane i, given (table, indices, start, ...)."""
     table, indices, start = arguments[:3]
     first = _element(context, builder, signature.args[0], table, start.type(0))
     first = builder.bitcast(first, PAIR.as_pointer())
     columns = _element(context, builder, signature.args[1], indices, start)
     rows = (builder.load(builder.gep(columns, [start.type(i)])) for i in range(RUN))
-    return [builder.gep(first, [builder.zext(row, start.type)]) for row in rows]
+    return (builder.gep(first, [builder.zext(row, start.type)]) for row in rows)
 
 
 @intrinsic
@@ -122,9 +125,15 @@ def add_pairs(
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
     ) -> None:
-        for lane, address in enumerate(_pair_addresses(context, builder, signature, arguments)):
-            change = _shuffle(builder, *arguments[3:], [lane, RUN + lane])
-            builder.store(builder.fadd(builder.load(address, align=4), change), address, align=4)
+        changes = _shuffle(builder, *arguments[3:], [i // 2 + i % 2 * RUN for i in range(2 * RUN)])
+        addresses = _pair_addresses(context, builder, signature, arguments)
+        for first in range(0, RUN, GROUP):
+            group = list(islice(addresses, GROUP))
+            for lane, address in enumerate(group, first):
+                change = _shuffle(builder, changes, changes, [2 * lane, 2 * lane + 1])
+                builder.store(
+                    builder.fadd(builder.load(address, align=4), change), address, align=4
+                )
 
     return types.void(table, indices, types.int64, FLOATS, FLOATS), generate
 
@@ -146,8 +155,11 @@ def total(typing: Context, run: Panel) -> tuple[Signature, Callable]:
 
 
 @intrinsic
-def first_lane(typing: Context, run: Panel) -> tuple[Signature, Callable]:
-    return run.dtype(run), lambda _, builder, __, arguments: builder.extract_element(
+def per_output(typing: Context, panel: Panel, lanes: types.UniTuple) -> tuple[Signature, Callable]:
+    """The panel as it is, or its first lane if there is only one output."""
+    if len(lanes) > 1:
+        return panel(panel, lanes), lambda _, __, ___, arguments: arguments[0]
+    return panel.dtype(panel, lanes), lambda _, builder, __, arguments: builder.extract_element(
         arguments[0], cgutils.int32_t(0)
     )
 

@@ -1,25 +1,33 @@
 """Passes of dual coordinate descent over the rows of a CSR matrix, in float32.
 
-The weights are ``z / D``. ``table`` holds z and D side by side, a row for each feature, and each
-row of data has added its share to both. ``state`` has a row for each row of data, whose panels
-are named below, and ``common`` a row for each number that an output keeps.
-
-A pass visits ``order``, adds the objective and the duality gap to ``totals`` as it finds them,
-and changes nothing unless it is to ``solve``.
+The weights are ``z / D``. ``sums`` holds z and D side by side, a row for each feature, and each row
+of data has added its share to both. A pass reads each row in ``order``, lets ``row_steps.visit``
+choose its new duals, and adds the changes to ``sums``. ``row_gaps`` gets each row's share of the
+allowed gap.
 """
 
-import numpy as np
-from numpy import float32
+from typing import NamedTuple
 
-from mcflearn._core.linalg.kernels.arithmetic import any_lane, exp, filled, log, where
+import numpy as np
+from numpy import uint64
+
+from mcflearn._core.linalg.kernels.arithmetic import exp, filled, log, where
 from mcflearn._core.linalg.kernels.compiling import inlined, kernel
-from mcflearn._core.linalg.kernels.lanes import Floats, Lanes, load, prefetch, store, widen, zeros
-from mcflearn._core.linalg.kernels.row_steps import LARGEST_EXPONENT, QUADRATIC, TINY, visit
+from mcflearn._core.linalg.kernels.lanes import Floats, Lanes, load, prefetch, store, zeros
+from mcflearn._core.linalg.kernels.row_steps import (
+    BETA,
+    LARGEST_EXPONENT,
+    N_STATES,
+    TARGET,
+    TINY,
+    Pass,
+    Reading,
+    visit,
+)
 from mcflearn._core.linalg.kernels.runs import (
     RUN,
     add_pairs,
     fetch,
-    first_lane,
     gather_pairs,
     lanes_between,
     load_run,
@@ -28,315 +36,264 @@ from mcflearn._core.linalg.kernels.runs import (
 )
 from mcflearn._types import Array
 
-TARGET, WEIGHT, SHORTFALL, BETA, PI = STATE = range(5)
-# The intercept moves by INTERCEPT_STEP times each change in IMBALANCE, which is the sum of y beta.
-# A row whose gap is under NEGLIGIBLE in every lane is left as it is.
-INTERCEPT, IMBALANCE, INTERCEPT_STEP, VARIANCE_SCALE, NEGLIGIBLE = COMMON = range(5)
-# LEVERAGE is the sum of the rows' sum_d x_d^2 / D_d, each times its curvature.
-# NORM is sum_d D_d w_d^2, for losses on moments only.
-OBJECTIVE, GAP, CURVATURE, LEVERAGE, NORM = TOTALS = range(5)
 # How K depends on the value x, for a step size s: log(q + (1 - q) exp(t s x)), or x times
 # log(q + (1 - q) exp(t s)), or x (exp(t s) - 1) / s.
 DROPPED_WHOLE, DROPPED_BY_UNIT, REDRAWN = range(3)
-
-# The table's rows are fetched so many non-zeros ahead.
+# Keeps the secant (K'(t) - K'(0)) / t clear of 0 / 0.
+SECANT_GUARD = 1e-3
+# The rows of ``sums`` are fetched so many non-zeros ahead.
 LOOK_AHEAD = 24
-# The first cache lines of a row are fetched during the row before. The processor does the rest.
-LINE, FETCHED_VALUES = 16, 96
+# A row is fetched during the row before: so many values at once, and the rest as that one is read.
+VALUES_PER_LINE, FETCHED_VALUES = 16, 32
+ONE_OUTPUT = (0,)
+
+
+class KernelRows(NamedTuple):
+    """A CSR matrix with at least ``RUN`` non-zeros, and the noise on it.
+
+    A non-zero's variance is ``b * (linear + square * b)``, for b its entry in ``bases``. That
+    covers the built-in noises without a second array of values.
+    """
+
+    indptr: Array
+    indices: Array
+    values: Array  # their means, for a loss on moments
+    weights: Array
+    bases: Array
+    linear: np.float32
+    square: np.float32
+
+
+class Cumulants(NamedTuple):
+    family: int
+    q: np.float32
+    size: np.float32  # s
 
 
 @kernel
 def shuffle(order: Array, seed: int) -> None:
     """Fisher and Yates, with Knuth's 64-bit linear congruential generator."""
-    random = np.uint64(seed)
+    random = uint64(seed)
     for i in range(len(order) - 1, 0, -1):
-        random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = ((random >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+        random = random * uint64(6364136223846793005) + uint64(1442695040888963407)
+        other = ((random >> uint64(32)) * uint64(i + 1)) >> uint64(32)
         order[i], order[other] = order[other], order[i]
 
 
+@kernel
+def fill_sums(penalty: Array, noise: Array, sums: Array) -> None:
+    """z = 0 and D = penalty + noise. Lanes past the penalty's columns get its last."""
+    width, last = sums.shape[1] // 2, penalty.shape[1] - 1
+    for d in range(len(sums)):
+        for k in range(width):
+            sums[d, k], sums[d, width + k] = 0, penalty[d, min(k, last)] + noise[d]
+
+
 @inlined
-def _fetch_row(indptr: Array, indices: Array, values: Array, order: Array, i: int) -> None:
+def fetch_next_row(X: KernelRows, order: Array, i: int) -> int:
+    """Returns where it starts."""
     row = order[min(i + 1, len(order) - 1)]
-    start = indptr[row]
-    for j in range(start, min(indptr[row + 1] + LINE - 1, start + FETCHED_VALUES), LINE):
-        fetch(indices, j)
-        fetch(values, j)
+    start = X.indptr[row]
+    for j in range(start, start + FETCHED_VALUES, VALUES_PER_LINE):
+        fetch(X.indices, j)
+        fetch(X.values, j)
+    return start
 
 
 @inlined
-def _shortfall(loss: int, target: Floats, score: Floats, margin: float) -> tuple[Floats, Floats]:
-    """And the sign with which the score lessens it."""
-    if loss == QUADRATIC:
-        return target - score, filled(1, score)
-    return margin - target * score, target
+def variance_of(X: KernelRows, base: Floats) -> Floats:
+    return base * (X.linear + X.square * base)
+
+
+@inlined
+def _run_at(X: KernelRows, j: int, stop: int) -> tuple[int, Floats]:
+    """Where to load the run that starts at j, and the mask of its lanes that come before ``stop``.
+
+    A run may reach into other rows, but not past the end of the arrays.
+    """
+    at = min(j, len(X.indices) - RUN)
+    return at, lanes_between(j - at, stop - at)
 
 
 @kernel
 def sweep_outputs(
-    indptr: Array,
-    indices: Array,
-    means: Array,
-    bases: Array,
-    linear: float,
-    square: float,
-    loss: int,
-    margin: float,
+    X: KernelRows,
+    run: Pass,
     order: Array,
-    solve: bool,
-    table: Array,
+    sums: Array,
     state: Array,
     common: Array,
     totals: Array,
     row_gaps: Array,
     lanes: Lanes,
 ) -> None:
-    """For a loss on moments, with an output in each lane.
-
-    A non-zero's variance is ``b * (linear + square * b)``, for b its entry in ``bases``.
-    """
-    intercept, imbalance = load(common, INTERCEPT, 0, lanes), load(common, IMBALANCE, 0, lanes)
-    intercept_step = load(common, INTERCEPT_STEP, 0, lanes)
-    variance_scale = load(common, VARIANCE_SCALE, 0, lanes)
-    negligible = load(common, NEGLIGIBLE, 0, lanes)
-    objective = gap = curvatures = leverages = norm = zeros(totals, lanes)
-    last = np.uint64(len(indices) - 1)
+    """For a loss on moments, with an output in each lane."""
+    indices, zero, last = X.indices, zeros(sums, lanes), uint64(len(X.indices) - 1)
     for i in range(len(order)):
         row = order[i]
-        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        _fetch_row(indptr, indices, means, order, i)
-        score = v = leverage = zeros(table, lanes)
-        following = np.uint64(indptr[order[min(i + 1, len(order) - 1)]])
+        start, stop = uint64(X.indptr[row]), uint64(X.indptr[row + 1])
+        following = uint64(fetch_next_row(X, order, i))
+        score = v = leverage = shrinkage = zero
         for j in range(start, stop):
-            ahead = j + np.uint64(LOOK_AHEAD)
+            ahead = j + uint64(LOOK_AHEAD)
             ahead = min(ahead if ahead < stop else ahead - stop + following, last)
-            prefetch(table, indices[ahead], 0, lanes)
-            prefetch(table, indices[ahead], 1, lanes)
-            x, base = means[j], bases[j]
-            inverse = 1 / load(table, indices[j], 1, lanes)
-            w = load(table, indices[j], 0, lanes) * inverse
+            prefetch(sums, indices[ahead], 0, lanes)
+            prefetch(sums, indices[ahead], 1, lanes)
+            x, inverse = X.values[j], 1 / load(sums, indices[j], 1, lanes)
+            w = load(sums, indices[j], 0, lanes) * inverse
+            weighted = variance_of(X, X.bases[j]) * w
             score += x * w
-            v += (base * (linear + square * base) * w) * w
-            leverage += x * x * inverse
-        v *= variance_scale
-        a, sign = _shortfall(loss, load(state, row, TARGET, lanes), score + intercept, margin)
-        beta, pi = load(state, row, BETA, lanes), load(state, row, PI, lanes)
-        value, own, row_gap, new = visit(
-            loss,
-            a,
-            v,
-            leverage + intercept_step,
-            zeros(table, lanes),
-            load(state, row, WEIGHT, lanes),
-            (load(state, row, SHORTFALL, lanes), beta, pi),
-            solve,
-        )
-        # Summed over the rows, the second term is the penalty, since D w = z.
-        objective += widen(value + 0.5 * (sign * beta * score - pi * v))
-        gap += widen(row_gap)
-        norm += widen(sign * beta * score)
-        curvatures += widen(own)
-        leverages += widen(own * leverage)
-        row_gaps[row] = any_lane(negligible < row_gap)
-        if not solve or not any_lane(negligible < row_gap):
-            continue
-        store(state, row, SHORTFALL, new[0])
-        store(state, row, BETA, new[1])
-        store(state, row, PI, new[2])
-        z_step, d_step = sign * (new[1] - beta), variance_scale * (new[2] - pi)
-        imbalance += z_step
-        intercept += intercept_step * z_step
-        for j in range(start, stop):
-            column, base = indices[j], bases[j]
-            store(table, column, 0, load(table, column, 0, lanes) + means[j] * z_step)
-            variance = base * (linear + square * base)
-            store(table, column, 1, load(table, column, 1, lanes) + variance * d_step)
-    store(common, INTERCEPT, 0, intercept)
-    store(common, IMBALANCE, 0, imbalance)
-    store(totals, OBJECTIVE, 0, objective)
-    store(totals, GAP, 0, gap)
-    store(totals, NORM, 0, norm)
-    store(totals, CURVATURE, 0, curvatures)
-    store(totals, LEVERAGE, 0, leverages)
+            v += weighted * w
+            leverage += x * (x * inverse)
+            shrinkage += weighted * (x * inverse)
+        found = Reading(X.weights[row], score, leverage, v, shrinkage, zero, zero, zero, zero)
+        moved, z_step, d_step, row_gaps[row] = visit(run, state, common, totals, row, found, lanes)
+        for j in range(start, stop if moved else start):
+            column, variance = indices[j], variance_of(X, X.bases[j])
+            store(sums, column, 0, load(sums, column, 0, lanes) + X.values[j] * z_step)
+            store(sums, column, 1, load(sums, column, 1, lanes) + variance * d_step)
 
 
 @kernel
 def sweep_output(
-    indptr: Array,
-    indices: Array,
-    means: Array,
-    bases: Array,
-    linear: float,
-    square: float,
-    loss: int,
-    margin: float,
+    X: KernelRows,
+    run: Pass,
     order: Array,
-    solve: bool,
-    table: Array,
+    sums: Array,
     state: Array,
     common: Array,
     totals: Array,
     row_gaps: Array,
 ) -> None:
     """The same for one output, with consecutive non-zeros in the lanes."""
-    zero = filled(0, load_run(means, 0))
-    intercept, imbalance = common[INTERCEPT, 0], common[IMBALANCE, 0]
-    intercept_step, variance_scale = common[INTERCEPT_STEP, 0], common[VARIANCE_SCALE, 0]
-    linear, square = linear * variance_scale, square * variance_scale
-    objective = gap = curvatures = leverages = norm = 0.0
-    last = len(indices) - RUN
+    zero = filled(0, load_run(X.values, 0))
     for i in range(len(order)):
         row = order[i]
-        start, stop = indptr[row], indptr[row + 1]
-        _fetch_row(indptr, indices, means, order, i)
-        score = v = leverage = zero
+        start, stop = X.indptr[row], X.indptr[row + 1]
+        ahead = fetch_next_row(X, order, i) + FETCHED_VALUES - start
+        score = v = leverage = shrinkage = zero
         for j in range(start, stop, RUN):
-            # A run may reach into other rows, whose lanes are masked, but not past the array.
-            at = min(j, last)
-            inside = lanes_between(j - at, stop - at)
-            x, base = where(inside, load_run(means, at), 0), where(inside, load_run(bases, at), 0)
-            z, d = gather_pairs(table, indices, at)
-            inverse = 1 / d
+            at, inside = _run_at(X, j, stop)
+            fetch(X.indices, j + ahead)
+            fetch(X.values, j + ahead)
+            z, d = gather_pairs(sums, X.indices, at)
+            x, inverse = load_run(X.values, at), where(inside, 1 / d, 0)
             w = z * inverse
+            weighted = variance_of(X, load_run(X.bases, at)) * w
             score += x * w
-            v += (base * (linear + square * base) * w) * w
-            leverage += x * x * inverse
-        score, v, leverage = total(score), total(v), total(leverage)
-        a, sign = _shortfall(loss, filled(state[row, TARGET], v), score + intercept, margin)
-        beta, pi = filled(state[row, BETA], v), filled(state[row, PI], v)
-        value, own, row_gap, new = visit(
-            loss,
-            a,
-            v,
-            leverage + intercept_step,
-            zero,
-            filled(state[row, WEIGHT], v),
-            (filled(state[row, SHORTFALL], v), beta, pi),
-            solve,
+            v += weighted * w
+            leverage += x * (x * inverse)
+            shrinkage += weighted * (x * inverse)
+        score, v, leverage, shrinkage = total(score), total(v), total(leverage), total(shrinkage)
+        found = Reading(X.weights[row], score, leverage, v, shrinkage, zero, zero, zero, zero)
+        moved, z_step, d_step, row_gaps[row] = visit(
+            run, state, common, totals, row, found, ONE_OUTPUT
         )
-        objective += first_lane(value + 0.5 * (sign * beta * score - pi * v))
-        gap += first_lane(row_gap)
-        norm += first_lane(sign * beta * score)
-        row_gaps[row] = first_lane(row_gap)
-        curvatures += first_lane(own)
-        leverages += first_lane(own * leverage)
-        if not solve or first_lane(row_gap) <= common[NEGLIGIBLE, 0]:
-            continue
-        state[row, SHORTFALL], state[row, BETA] = first_lane(new[0]), first_lane(new[1])
-        state[row, PI] = first_lane(new[2])
-        z_step, d_step = sign * (new[1] - beta), new[2] - pi
-        imbalance += first_lane(z_step)
-        intercept += intercept_step * first_lane(z_step)
-        for j in range(start, stop, RUN):
-            at = min(j, last)
-            inside = lanes_between(j - at, stop - at)
-            x, base = where(inside, load_run(means, at), 0), where(inside, load_run(bases, at), 0)
-            add_pairs(table, indices, at, x * z_step, base * (linear + square * base) * d_step)
-    common[INTERCEPT, 0], common[IMBALANCE, 0] = intercept, imbalance
-    totals[OBJECTIVE, 0], totals[GAP, 0] = objective, gap
-    totals[CURVATURE, 0], totals[LEVERAGE, 0] = curvatures, leverages
-    totals[NORM, 0] = norm
+        for j in range(start, stop if moved else start, RUN):
+            at, inside = _run_at(X, j, stop)
+            z_change = where(inside, load_run(X.values, at) * z_step, 0)
+            d_change = where(inside, variance_of(X, load_run(X.bases, at)) * d_step, 0)
+            add_pairs(sums, X.indices, at, z_change, d_change)
+
+
+@inlined
+def _parabola(noise: Cumulants, t: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
+    """K, K' and a curvature: K'', or the secant from t = 0 where K'' fades and would overshoot."""
+    step, count = filled(noise.size, x), x
+    if noise.family == DROPPED_WHOLE:
+        step, count = step * x, filled(1, x)
+    exponent = step * t
+    capped = min(exponent, LARGEST_EXPONENT)
+    growth = exp(max(capped, -LARGEST_EXPONENT))
+    distance = abs(exponent) + SECANT_GUARD
+    if noise.family == REDRAWN:
+        curvature = max(growth, abs(growth - 1) / distance)
+        return x * (growth - 1) * (1 / noise.size), x * growth, step * x * curvature
+    keep = np.float32(1) - noise.q
+    mixture = noise.q + keep * growth
+    kept = keep * growth / mixture
+    curvature = max(kept * (1 - kept), abs(kept - keep) / distance)
+    value = log(mixture) + (exponent - capped)
+    return count * value, count * step * kept, count * step * step * curvature
 
 
 @kernel
 def sweep_cumulants(
-    indptr: Array,
-    indices: Array,
-    values: Array,
-    family: int,
-    q: float,
-    size: float,
-    floor: float,
-    shares: Array,
-    parabolas: Array,
-    loss: int,
+    X: KernelRows,
+    run: Pass,
     order: Array,
-    solve: bool,
-    table: Array,
+    sums: Array,
     state: Array,
     common: Array,
     totals: Array,
     row_gaps: Array,
+    noise: Cumulants,
+    shares: Array,
+    scratch: Array,
 ) -> None:
-    """For a loss on cumulants and one output."""
-    zero = filled(0, load_run(values, 0))
-    intercept, imbalance = common[INTERCEPT, 0], common[IMBALANCE, 0]
-    intercept_step = common[INTERCEPT_STEP, 0]
-    z_shares, d_shares = shares[0], shares[1]
-    z_units, d_units = parabolas[0], parabolas[1]
-    keep = float32(1) - q
-    objective = gap = curvatures = leverages = 0.0
-    last = len(indices) - RUN
+    """For a loss on cumulants and one output.
+
+    A row adds beta times a parabola for each of its K's. The two rows of ``shares`` keep what each
+    non-zero has added to z and to D. Those of ``scratch`` are a run longer than any row of data.
+    """
+    zero = filled(0, load_run(X.values, 0))
+    z_shares, d_shares, z_units, d_units = shares[0], shares[1], scratch[0], scratch[1]
     for i in range(len(order)):
         row = order[i]
-        start, stop = indptr[row], indptr[row + 1]
-        _fetch_row(indptr, indices, values, order, i)
-        _fetch_row(indptr, z_shares, d_shares, order, i)
-        y, beta = state[row, TARGET], state[row, BETA]
-        a = leverage = drift = penalty = stale = zero
+        start, stop = X.indptr[row], X.indptr[row + 1]
+        following = fetch_next_row(X, order, i)
+        for j in range(following, following + FETCHED_VALUES, VALUES_PER_LINE):
+            fetch(z_shares, j)
+            fetch(d_shares, j)
+        y, beta = state[N_STATES * row + TARGET, 0], state[N_STATES * row + BETA, 0]
+        # A loop of its own lets the loads of several runs overlap.
         for j in range(start, stop, RUN):
-            at = min(j, last)
-            inside = lanes_between(j - at, stop - at)
-            x = where(inside, load_run(values, at), 0)
-            z, d = gather_pairs(table, indices, at)
-            inverse = 1 / d
-            w = z * inverse
-            step, count = (
-                (x * size, filled(1, x)) if family == DROPPED_WHOLE else (filled(size, x), x)
-            )
-            exponent = step * w * -y
-            capped = min(exponent, LARGEST_EXPONENT)
-            growth = exp(max(capped, -LARGEST_EXPONENT))
-            if family == REDRAWN:
-                a += x * (growth - 1) * (1 / size)
-                slope = x * growth
-                curvature = size * max(slope, floor * x)
-            else:
-                mixture = q + keep * growth
-                kept = keep * growth / mixture
-                a += count * (log(mixture) + (exponent - capped))
-                slope = count * step * kept
-                curvature = count * step * step * max(kept * (1 - kept), floor * q * keep)
-            d_share = load_run(d_shares, at)
-            force = where(inside, y * (load_run(z_shares, at) - d_share * w), 0)
-            error = force - beta * slope
-            leverage += slope * slope * inverse
-            drift += slope * inverse * error
+            at, inside = _run_at(X, j, stop)
+            z, d = gather_pairs(sums, X.indices, at)
+            inverse = where(inside, 1 / d, 0)
+            store_run(z_units, j - start, z * inverse)
+            store_run(d_units, j - start, inverse)
+        exponent = leverage = drift = staleness = norm = penalty = zero
+        for j in range(start, stop, RUN):
+            at, inside = _run_at(X, j, stop)
+            w, inverse = load_run(z_units, j - start), load_run(d_units, j - start)
+            ahead = j - start + following + FETCHED_VALUES
+            fetch(X.indices, ahead)
+            fetch(X.values, ahead)
+            fetch(z_shares, ahead)
+            fetch(d_shares, ahead)
+            x = where(inside, load_run(X.values, at), 0)
+            value, slope, curvature = _parabola(noise, -y * w, x)
+            z_share, d_share = load_run(z_shares, at), load_run(d_shares, at)
+            force = where(inside, z_share - d_share * w, 0)
+            error = y * force - beta * slope
+            exponent += value
+            leverage += slope * (slope * inverse)
+            drift += error * (slope * inverse)
+            norm += z_share * w
             penalty += force * w
-            if not solve:
-                stale += error * error / max(d_share, TINY)
+            if not run.solve:
+                staleness += error * error / max(d_share, TINY * X.weights[row])
             store_run(z_units, j - start, y * slope + curvature * w)
             store_run(d_units, j - start, curvature)
-        value, own, row_gap, new = visit(
-            loss,
-            total(a) - y * intercept,
+        found = Reading(
+            X.weights[row],
+            -y * total(exponent),
+            total(leverage),
             zero,
-            total(leverage) + intercept_step,
+            zero,
             total(drift),
-            filled(state[row, WEIGHT], a),
-            (filled(state[row, SHORTFALL], a), filled(beta, a), zero),
-            solve,
+            total(staleness),
+            total(norm),
+            total(penalty),
         )
-        objective += first_lane(value + 0.5 * y * total(penalty))
-        gap += first_lane(row_gap + 0.5 * total(stale))
-        row_gaps[row] = first_lane(row_gap + 0.5 * total(stale))
-        curvatures += first_lane(own)
-        leverages += first_lane(own * total(leverage))
-        if not solve or first_lane(row_gap) <= common[NEGLIGIBLE, 0]:
-            continue
-        new_beta = first_lane(new[1])
-        state[row, SHORTFALL], state[row, BETA] = first_lane(new[0]), new_beta
-        imbalance += y * (new_beta - beta)
-        intercept += intercept_step * y * (new_beta - beta)
-        for j in range(start, stop, RUN):
-            at = min(j, last)
-            inside = lanes_between(j - at, stop - at)
+        moved, _, _, row_gaps[row] = visit(run, state, common, totals, row, found, ONE_OUTPUT)
+        beta = state[N_STATES * row + BETA, 0]
+        for j in range(start, stop if moved else start, RUN):
+            at, inside = _run_at(X, j, stop)
             z_old, d_old = load_run(z_shares, at), load_run(d_shares, at)
-            z_new = where(inside, new_beta * load_run(z_units, j - start), z_old)
-            d_new = where(inside, new_beta * load_run(d_units, j - start), d_old)
+            z_new = where(inside, beta * load_run(z_units, j - start), z_old)
+            d_new = where(inside, beta * load_run(d_units, j - start), d_old)
             store_run(z_shares, at, z_new)
             store_run(d_shares, at, d_new)
-            add_pairs(table, indices, at, z_new - z_old, d_new - d_old)
-    common[INTERCEPT, 0], common[IMBALANCE, 0] = intercept, imbalance
-    totals[OBJECTIVE, 0], totals[GAP, 0] = objective, gap
-    totals[CURVATURE, 0], totals[LEVERAGE, 0] = curvatures, leverages
+            add_pairs(sums, X.indices, at, z_new - z_old, d_new - d_old)
