@@ -55,7 +55,10 @@ def left_out_shift(problem: Problem, point: Point, unit_weights: Array) -> Array
     """
     rates = _rates(problem.training)
     positions, gradients = map(np.concatenate, point.blocks.sum(_score_gradients, rates))
-    inverse = point.inverse_diagonal(_data_share(problem))
+    # K'' is smaller at the fitted weights than on the way back to zero, the more so the stronger
+    # the noise. Coordinate descent's diagonal holds secants, and needs no such allowance.
+    odds = problem.noise_odds if isinstance(problem.config.loss.form, CumulantLoss) else 0
+    inverse = point.inverse_diagonal(_data_share(problem, DATA_SHARE + DATA_SHARE_PER_ODDS * odds))
     return gradients[np.argsort(positions)] * _leverages(problem, inverse, unit_weights)
 
 
@@ -79,14 +82,14 @@ def _leverages(problem: Problem, inverse: Array, unit_weights: Array) -> Array:
     return np.concatenate(parts)
 
 
-def _data_share(problem: Problem) -> float:
+def _data_share(problem: Problem, least: float = DATA_SHARE) -> float:
     """How much of the data's part of the diagonal resists a change made for one row.
 
-    Little does, since other features can make up for the change in the other rows. And K'' is
-    smaller at the fitted weights than on the way back to zero, the more so the stronger the noise.
+    On wide data little does, since other features can make up for the change in the other rows.
+    They cannot where rows outnumber features.
     """
-    on_cumulants = isinstance(problem.config.loss.form, CumulantLoss)
-    return DATA_SHARE + (DATA_SHARE_PER_ODDS * problem.noise_odds if on_cumulants else 0)
+    columns = problem.training.columns
+    return max(least, 1 - 2 * columns.n_occupied / columns.total_weight)
 
 
 def _rates(training: TrainingSet) -> Array:
