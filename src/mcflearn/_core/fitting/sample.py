@@ -55,23 +55,21 @@ def left_out_shift(problem: Problem, point: Point, unit_weights: Array) -> Array
     """
     rates = _rates(problem.training)
     positions, gradients = map(np.concatenate, point.blocks.sum(_score_gradients, rates))
-    # K'' is smaller at the fitted weights than on the way back to zero, the more so the stronger
-    # the noise. Coordinate descent's diagonal holds secants, and needs no such allowance.
-    odds = problem.noise_odds if isinstance(problem.config.loss.form, CumulantLoss) else 0
-    inverse = point.inverse_diagonal(_data_share(problem, DATA_SHARE + DATA_SHARE_PER_ODDS * odds))
+    inverse = point.inverse_diagonal(_data_share(problem))
     return gradients[np.argsort(positions)] * _leverages(problem, inverse, unit_weights)
 
 
 def dual_left_out_shift(problem: Problem, dual: Dual, unit_weights: Array) -> Array:
-    """The same after coordinate descent."""
+    """The same after coordinate descent, which is of no further use."""
     rows, used = dual.rows, slice(dual.n_outputs)
     chosen = _sampled(rows.position, _by_class(_rates(problem.training), rows.target))
+    gradients = dual.score_gradients(chosen)
     curvature = dual.totals.curvature.astype(np.float32)
     from_data = np.outer(problem.spread.astype(np.float32), _data_share(problem) * curvature)
     inverse = new_table(len(problem.spread) + 1, padded_width(dual.n_outputs), np.float32)
-    inverse[:-1, used] = 1 / (dual.diagonal() + from_data)
+    inverse[:-1, used] = 1 / (dual.hessian_diagonal() + from_data)
     inverse[-1, used] = problem.config.fit_intercept / curvature
-    return dual.score_gradients(chosen) * _leverages(problem, inverse, unit_weights)[:, used]
+    return gradients * _leverages(problem, inverse, unit_weights)[:, used]
 
 
 def _leverages(problem: Problem, inverse: Array, unit_weights: Array) -> Array:
@@ -82,13 +80,16 @@ def _leverages(problem: Problem, inverse: Array, unit_weights: Array) -> Array:
     return np.concatenate(parts)
 
 
-def _data_share(problem: Problem, least: float = DATA_SHARE) -> float:
+def _data_share(problem: Problem) -> float:
     """How much of the data's part of the diagonal resists a change made for one row.
 
     On wide data little does, since other features can make up for the change in the other rows.
-    They cannot where rows outnumber features.
+    They cannot where rows outnumber features. And K'' is smaller at the fitted weights than on the
+    way back to zero, the more so the stronger the noise.
     """
     columns = problem.training.columns
+    odds = problem.noise_odds if isinstance(problem.config.loss.form, CumulantLoss) else 0
+    least = DATA_SHARE + DATA_SHARE_PER_ODDS * odds
     return max(least, 1 - 2 * columns.n_occupied / columns.total_weight)
 
 

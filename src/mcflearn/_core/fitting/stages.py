@@ -58,10 +58,9 @@ def _by_coordinate_descent(
     # Weights that are far from the optimum would only mislead the next solver.
     if not converged and not (dual.totals.gap < USEFUL_GAP * dual.totals.objective).all():
         status = Status.ABANDONED
-    shift = None
+    weights, intercept, shift = dual.weights(), dual.intercept(), None
     if converged and unit_weights is not None:
         shift = dual_left_out_shift(problem, dual, unit_weights)
-    weights, intercept = dual.weights(), dual.intercept()
     if problem.training.kind == "number":
         mean, scale = _target_units(problem, outputs)
         weights, intercept = (

@@ -177,8 +177,12 @@ class Dual(ABC):
         return self._common[row_steps.INTERCEPT, : self.n_outputs].astype(np.float64)
 
     def diagonal(self) -> Array:
-        """D: the part of the Hessian's diagonal that the noise and the penalty give."""
+        """D, of shape (n_features, n_outputs)."""
         return self._sums[:, self._width : self._width + self.n_outputs]
+
+    def hessian_diagonal(self) -> Array:
+        """The part of the Hessian's diagonal that the noise and the penalty give."""
+        return self.diagonal()
 
     def score_gradients(self, rows: Array) -> Array:
         """The derivatives of some rows' unweighted losses in their scores, for classes."""
@@ -263,6 +267,14 @@ class CumulantDual(Dual):
         self._shares = np.zeros((2, len(rows.X.values)), np.float32)
         self._scratch = new_table(2, (np.diff(rows.X.indptr).max() // RUN + 1) * RUN, np.float32)
         self._start(penalty, np.zeros(rows.n_columns))
+
+    def hessian_diagonal(self) -> Array:
+        """D holds secants, so this takes one more pass, which disturbs the weights a little."""
+        assert self._noise is not None
+        self._noise, totals = self._noise._replace(secant_weight=np.float32(0)), self.totals
+        self.sweep(np.arange(self.n_rows, dtype=np.uint32), solve=True)
+        self.totals = totals
+        return self.diagonal()
 
     def _run_kernel(self, run: row_steps.Pass, order: Array, totals: Array) -> None:
         sweeps.sweep_cumulants(

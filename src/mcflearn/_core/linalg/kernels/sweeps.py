@@ -68,6 +68,7 @@ class Cumulants(NamedTuple):
     family: int
     q: np.float32
     size: np.float32  # s
+    secant_weight: np.float32 = np.float32(1)  # 0 gives parabolas the curvature K'' itself
 
 
 @kernel
@@ -207,12 +208,12 @@ def _parabola(noise: Cumulants, t: Floats, x: Floats) -> tuple[Floats, Floats, F
     growth = exp(max(capped, -LARGEST_EXPONENT))
     distance = abs(exponent) + SECANT_GUARD
     if noise.family == REDRAWN:
-        curvature = max(growth, abs(growth - 1) / distance)
+        curvature = max(growth, noise.secant_weight * abs(growth - 1) / distance)
         return x * (growth - 1) * (1 / noise.size), x * growth, step * x * curvature
     keep = np.float32(1) - noise.q
     mixture = noise.q + keep * growth
     kept = keep * growth / mixture
-    curvature = max(kept * (1 - kept), abs(kept - keep) / distance)
+    curvature = max(kept * (1 - kept), noise.secant_weight * abs(kept - keep) / distance)
     value = log(mixture) + (exponent - capped)
     return count * value, count * step * kept, count * step * step * curvature
 
