@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -40,12 +41,13 @@ def as_table(frame: object) -> Table:
 def stored_values(frame: object, position: int) -> list[object]:
     """One column's values, in the types that they have in what `as_table` was given."""
     column = _named_columns(frame)[position][1]
+    assert _is_column(column)
     if isinstance(column, Mapping):
         return list(column.values())
     return column.to_list() if hasattr(column, "to_list") else list(column)
 
 
-def _is_column(value: object) -> bool:
+def _is_column(value: object) -> TypeGuard[Iterable[object]]:
     scalar = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
     return isinstance(value, Iterable) and not scalar
 
@@ -75,8 +77,10 @@ def _named_columns(frame: object) -> list[tuple[object, object]]:
     return [(series.name, series) for series in wrapped.iter_columns()]
 
 
-def _read_column(name: str, column: object) -> tuple[Cells, str | None]:
+def _read_column(name: str, column: Iterable[object]) -> tuple[Cells, str | None]:
     """A column's cells, and the role that its type settles, if any."""
+    if isinstance(column, np.ndarray) and hasattr(column, "mask"):
+        column = column.tolist()
     dtype = getattr(column, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "iufmM":
         if (values := np.asarray(column)).ndim != 1:
@@ -90,11 +94,11 @@ def _read_column(name: str, column: object) -> tuple[Cells, str | None]:
 
     series = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
-        return as_cells(list(series)), None
+        return as_cells(list(column)), None
     kind = series.dtype
     naive = isinstance(kind, nw.Datetime) and kind.time_zone is None
     # Integers with gaps would come as floats, which round long ids.
-    whole = kind.is_integer() and not series.null_count()
+    whole = kind.is_integer() and kind not in (nw.Int128, nw.UInt128) and not series.null_count()
     if (kind.is_float() or whole or naive or kind == nw.Duration) and (
         array := series.to_numpy()
     ).dtype != object:

@@ -64,7 +64,7 @@ def unique_names(cells: Sequence[str]) -> list[str]:
 def cell_text(value: object) -> str:
     """A Python value as a person would type it. Dates and durations have only one reading."""
     if isinstance(value, str):
-        return value
+        return str(value)  # of NumPy's kind, it would be quoted as np.str_(...)
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.char}8[us]").item()
     if isinstance(value, timedelta):

@@ -36,7 +36,8 @@ _SLASHED = re.compile(rf"{_WEEKDAY}(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/]{_YEAR}
 _PATTERNS = (
     _SLASHED,
     re.compile(rf"(?P<year>\d{{4}})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?{_TIME}"),
-    re.compile(rf"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?{_YEAR}{_TIME}"),
+    re.compile(rf"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{{4}}){_TIME}"),
+    re.compile(rf"(?P<day>\d\d)\.(?P<month>\d\d)\.{_YEAR}{_TIME}"),  # 3.9.26 is a version
     re.compile(rf"{_WEEKDAY}{_DAY}[-/ ]?{_NAME}(?:[-/ ]|, )?{_YEAR}{_TIME}"),
     re.compile(rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY}(?:[-/ ]|, ?){_YEAR}{_TIME}"),
     # A month stands for its first day.

@@ -22,6 +22,8 @@ _AMOUNT = re.compile(
 # Accounting formats put a loss in brackets, and show zero as a dash beside the currency.
 _BRACKETS = re.compile(r"([^()\d]*)\(([^()]+)\)([^()\d]*)")
 _ZERO = re.compile(rf"({_CURRENCY.pattern}) ?-|- ?({_CURRENCY.pattern})")
+_FACTORS = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
+_ABRIDGED = re.compile(rf"({_CURRENCY.pattern})({'|'.join(_FACTORS)})")
 # Thousands come in threes, or in India in twos before the last three.
 _DIGITS = {
     mark: re.compile(
@@ -59,6 +61,13 @@ class Reading(NamedTuple):
     @property
     def ambiguous(self) -> bool:
         return abs(self.point - self.comma) > 0
+
+    def unabridged(self) -> "Reading":
+        """The amount in its plain currency, if it is one such as $1.2M."""
+        if not (match := _ABRIDGED.fullmatch(self.unit)):
+            return self
+        factor = _FACTORS[match[2]]
+        return Reading(self.point * factor, self.comma * factor, match[1])
 
     def under(self, decimal: str) -> float:
         """The value under this mark, or under the other if the cell allows only that."""
@@ -170,6 +179,8 @@ class NumberReader(CellReader):
         if not (reading := read_number(cell)):
             value = _BOOLEANS.get(cell.strip().lower())
             return unread(cell) if value is None else value
+        if reading.unit != self.unit:
+            reading = reading.unabridged()
         if not self._allows(reading.unit):
             return STRAY
         if self.decimal and reading.mark not in ("", self.decimal) and not self.given:

@@ -226,7 +226,7 @@ def _likely_kind(column: ColumnSummary) -> str | None:
         kind, share = "number", float(bool(cells))
     else:
         readings = [reading for reading in map(read_number, cells) if reading]
-        units = [reading.unit for reading in readings]
+        units = [reading.unabridged().unit for reading in readings]
         unit = max(sorted(set(units)), key=units.count, default="")
         durations = sum(read_duration(cell) is not None for cell in cells)
         # Where two kinds read as many cells, the earlier wins. "5 min" alone is a number with a

@@ -31,6 +31,7 @@ from mcflearn.tables._columns.numbers import (
 from mcflearn.tables._columns.reader import CellError
 from mcflearn.tables._columns.summary import ColumnSummary, Summary
 
+_POINT_CURRENCIES = ("$", "£", "usd", "gbp")
 _WITNESSES = 200  # distinct cells of each other column that are asked for their conventions
 _MAJORITY = 0.9  # of the cells that show a decimal mark; the rest are taken for slips
 # Were their digits after the mark a fraction, one in ten would be shorter for lack of a last zero.
@@ -75,6 +76,7 @@ class FormatFinder:
             sizes = np.append(sizes, plain[1])
         else:
             readings = {cell: reading for cell in texts if (reading := read_number(cell))}
+            readings = {cell: reading.unabridged() for cell, reading in readings.items()}
             counts = dict(zip(texts, column.counts[~stored].tolist(), strict=True))
             units = Counter({"": int(column.counts[stored].sum())})
             for cell, reading in readings.items():
@@ -179,10 +181,15 @@ def _customary_mark(ambiguous: list[str], readings: dict[str, Reading]) -> str:
         _MANY_AMBIGUOUS if "," in cell else _VERY_MANY_AMBIGUOUS
     ):
         return "." if "," in cell else ","
-    if is_currency(unit):
-        # Countries that write the currency last have a decimal comma, and so has Brazil.
-        return "." if cell.rstrip(")-")[-1].isdigit() and unit not in ("r$", "kr") else ","
-    return ""
+    if not is_currency(unit):
+        return ""
+    # Money has three decimals only in small prices, such as that of fuel, with its own mark.
+    mark, other = (",", ".") if "," in cell else (".", ",")
+    if unit in _POINT_CURRENCIES:
+        return "."
+    usual = "." if cell.rstrip(")-")[-1].isdigit() and unit not in ("r$", "kr") else ","
+    small = all(abs(readings[each].under(mark)) < 10 for each in ambiguous)
+    return mark if small and mark == usual else other
 
 
 def _likelier_order(dates: dict[str, DateParts], settled: ColumnFormat) -> str:

@@ -33,6 +33,7 @@ _ELAPSED = re.compile(
     r"(?:(?P<days>-?\d+) days?,? \+?|(?P<sign>-))?(?P<first>\d+)(?::(?P<minute>[0-5]\d))?"
     r":(?P<last>[0-5]\d(?P<fraction>[.,]\d+)?)"
 )
+_SEAT = re.compile(r"\d+[A-Z]")  # 26D is a seat or a flat
 _BARE = re.compile(rf"-?{_AMOUNT}(?:e[-+]?\d+)?")
 
 
@@ -70,7 +71,7 @@ def read_duration(cell: str, minutes_first: bool = False) -> float | None:
     >>> [read_duration(cell) for cell in ["36:00:00", "1 day, 12:00:00", "1d 12h", "P1DT12H"]]
     [1.5, 1.5, 1.5, 1.5]
     """
-    if len(cell) > LONGEST:
+    if len(cell) > LONGEST or _SEAT.fullmatch(cell):
         return None
     text = name_key(cell)
     if match := _ELAPSED.fullmatch(text):
