@@ -1,7 +1,7 @@
 """The scikit-learn transformer around a codebook of visual words."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mcflearn._types import Array, Matrix
 from mcflearn.image._patches import learn_codebook
+from mcflearn.image._patches.images import ImagesLike
 
 
 class VisualWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -72,8 +73,18 @@ class VisualWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the words from a random sample of the images' patches. ``y`` is ignored."""
+    def fit(self, X: ImagesLike, y: object = None) -> Self:
+        """Learn the words from a random sample of the images' patches.
+
+        Parameters
+        ----------
+        X : array of images, or list of arrays, Pillow images or paths
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         seed = check_random_state(self.random_state).randint(np.iinfo(np.int32).max)
         self.codebook_ = learn_codebook(
             X,
@@ -86,18 +97,46 @@ class VisualWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         )
         return self
 
-    def transform(self, X: Any) -> Matrix:
-        """Return the counts, as a float32 CSR matrix of shape (n_images, 4 * n_words)."""
+    def transform(self, X: ImagesLike) -> Matrix:
+        """Count each word in each quadrant of each image.
+
+        Parameters
+        ----------
+        X : array of images, or list of arrays, Pillow images or paths
+
+        Returns
+        -------
+        CSR matrix of float32, of shape (n_images, 4 * n_words)
+        """
         check_is_fitted(self)
         return self.codebook_.transform(X, self.n_jobs, self.progress)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Matrix:
-        """Learn the words and count them in the same images. ``y`` is ignored."""
+    def fit_transform(self, X: ImagesLike, y: object = None) -> Matrix:
+        """Learn the words and count them in the same images.
+
+        Parameters
+        ----------
+        X : array of images, or list of arrays, Pillow images or paths
+        y : ignored
+
+        Returns
+        -------
+        CSR matrix of float32, of shape (n_images, 4 * n_words)
+        """
         images = list(X) if isinstance(X, Iterator) else X
         return self.fit(images).transform(images)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return names such as ``top_left_word0``. ``input_features`` is ignored."""
+    def get_feature_names_out(self, input_features: object = None) -> Array:
+        """Name the features, as in ``top_left_word0``.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         return np.array(self.codebook_.feature_names(), dtype=object)
 

@@ -2,22 +2,30 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol, TypeVar, cast
 
 from mcflearn._core.linalg.workers import Workers
+
+T = TypeVar("T")
+
+
+class BatchMapper(Protocol):
+    """`map_batches`, with its workers and progress bar given."""
+
+    def __call__(self, function: Callable[[range], T], total: int, size: int) -> list[T]: ...
 
 
 def map_batches(
     workers: Workers,
     advance: Callable[[float], None],
-    function: Callable[[range], Any],
+    function: Callable[[range], T],
     total: int,
     size: int,
-) -> list[Any]:
+) -> list[T]:
     """Call ``function`` on consecutive ranges of ``size``, advancing by 1 over all of them."""
     failed, drawing = threading.Event(), threading.Lock()
 
-    def run(batch: range) -> Any:
+    def run(batch: range) -> T | None:
         # After a bad image or an interrupt, the other threads must not work through the rest.
         if failed.is_set():
             return None
@@ -31,4 +39,5 @@ def map_batches(
         return result
 
     starts = range(0, total, size)
-    return workers.map(run, [range(start, min(start + size, total)) for start in starts])
+    batches = [range(start, min(start + size, total)) for start in starts]
+    return cast(list[T], workers.map(run, batches))  # a batch is skipped only after an error

@@ -7,7 +7,6 @@ encoding is one float32 product and an argmax.
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,7 +17,7 @@ from mcflearn._types import Array, Matrix
 from mcflearn._utils.progress import progress_bar
 from mcflearn._utils.schema import Part, Schema, floats, integer, tuple_of
 from mcflearn.image._patches.batches import map_batches
-from mcflearn.image._patches.images import Images
+from mcflearn.image._patches.images import Images, ImagesLike
 
 QUADRANTS = ("top_left", "top_right", "bottom_left", "bottom_right")
 MAX_SIDE = 256
@@ -83,7 +82,7 @@ class Codebook(Part):
         return [f"{quadrant}_word{word}" for quadrant in QUADRANTS for word in range(self.n_words)]
 
     def transform(
-        self, images: Any, n_jobs: int | None = None, progress: bool | None = None
+        self, images: ImagesLike, n_jobs: int | None = None, progress: bool | None = None
     ) -> Matrix:
         """Return a float32 CSR matrix of counts, a row for each array, Pillow image or path."""
         collection = Images(images)
@@ -118,7 +117,7 @@ def check_sizes(n_words: int, patch_size: int, image_size: tuple[int, ...] = ())
         _check_integer("A side of image_size", side, patch_size + 1, MAX_SIDE)
 
 
-def _check_integer(name: str, value: Any, low: int, high: int) -> None:
+def _check_integer(name: str, value: object, low: int, high: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise ValueError(f"{name} must be an integer from {low} to {high:,}, got {value!r}.")
 

@@ -1,9 +1,9 @@
 """Images of any size, range and colour mode, brought one at a time to a single form."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,12 @@ from mcflearn._types import Array
 from mcflearn._utils.extras import import_extra
 from mcflearn.image._patches.files import check_pixel_count, read_pixels, upright_pixels
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# An array of images, or any mix of arrays, Pillow images and paths.
+ImagesLike: TypeAlias = "Array | Iterable[Array | Image | str | os.PathLike[str]]"
+
 _MAX_CHANNELS = 4
 # ITU-R BT.601, as in Pillow's conversion to grey.
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
@@ -21,7 +27,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 class Images:
     """A checked collection of arrays, Pillow images or paths, none read until it is asked for."""
 
-    def __init__(self, images: Any) -> None:
+    def __init__(self, images: ImagesLike) -> None:
         self._items = _as_sequence(images)
 
     def __len__(self) -> int:
@@ -48,15 +54,15 @@ class Images:
             raise InputError(f"Cannot use {name}: {error}.") from error
 
 
-def _is_path(item: Any) -> bool:
+def _is_path(item: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(item, str | os.PathLike)
 
 
-def _is_pillow_image(item: Any) -> bool:
+def _is_pillow_image(item: object) -> TypeGuard["Image"]:
     return hasattr(item, "getbands")
 
 
-def _as_sequence(images: Any) -> Any:
+def _as_sequence(images: ImagesLike) -> Array | Sequence[object]:
     single = _is_path(images) or _is_pillow_image(images) or not isinstance(images, Iterable)
     if single or isinstance(images, bytes | Mapping | set) or sparse.issparse(images):
         raise ValueError(
@@ -82,7 +88,7 @@ def _check_stack(stack: Array) -> Array:
     return stack
 
 
-def _pixels(item: Any, side: int) -> Array:
+def _pixels(item: object, side: int) -> Array:
     """Return real values of shape (height, width, 1 to 4)."""
     if _is_path(item):
         item = read_pixels(item, side)

@@ -1,8 +1,6 @@
 """Learning a codebook: sample patches, whiten them, and cluster their directions by k-means."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +8,7 @@ from scipy import sparse
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
-from mcflearn.image._patches.batches import map_batches
+from mcflearn.image._patches.batches import BatchMapper, map_batches
 from mcflearn.image._patches.codebook import (
     IMAGES_PER_BATCH,
     Codebook,
@@ -19,7 +17,7 @@ from mcflearn.image._patches.codebook import (
     normalise_patches,
     patch_windows,
 )
-from mcflearn.image._patches.images import Images
+from mcflearn.image._patches.images import Images, ImagesLike
 
 AUTO_MAX_SIDE = 64
 SURVEYED_IMAGES = 256
@@ -34,10 +32,10 @@ WHITENING_FLOOR = 0.05
 
 
 def learn_codebook(
-    images: Any,
+    images: ImagesLike,
     n_words: int,
     patch_size: int,
-    image_size: Any,
+    image_size: str | int | tuple[int, int],
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: bool | None,
@@ -54,7 +52,7 @@ def learn_codebook(
         progress_bar("Learning visual words", 2 + KMEANS_ROUNDS, progress) as advance,
         Workers(n_jobs) as pool,
     ):
-        in_batches = partial(map_batches, pool, advance)
+        in_batches: BatchMapper = partial(map_batches, pool, advance)
         shape = _common_shape(collection, chosen[:SURVEYED_IMAGES], size, patch_size, in_batches)
         patches = _sample_patches(collection, chosen, shape, patch_size, n_patches, rng, in_batches)
         mean = patches.mean(axis=0, dtype=np.float64)
@@ -67,7 +65,7 @@ def learn_codebook(
     return Codebook(shape, patch_size, n_words, filters)
 
 
-def _given_size(image_size: Any) -> tuple[int, ...]:
+def _given_size(image_size: str | int | tuple[int, int]) -> tuple[int, ...]:
     """Return (height, width), or () where the images are to decide."""
     if isinstance(image_size, str) and image_size == "auto":
         return ()
@@ -85,7 +83,7 @@ def _common_shape(
     chosen: Array,
     size: tuple[int, ...],
     patch_size: int,
-    in_batches: Callable[..., list[Any]],
+    in_batches: BatchMapper,
 ) -> tuple[int, int, int]:
     def survey(batch: range) -> list[tuple[int, int, int]]:
         return [images.shape(index, AUTO_MAX_SIDE) for index in chosen[batch]]
@@ -104,7 +102,7 @@ def _sample_patches(
     patch_size: int,
     n_patches: int,
     rng: np.random.Generator,
-    in_batches: Callable[..., list[Any]],
+    in_batches: BatchMapper,
 ) -> Array:
     """Return about ``n_patches`` normalised patches, as many from each chosen image."""
     n_rows, n_columns = (side - patch_size + 1 for side in shape[:2])
@@ -135,7 +133,7 @@ def _scale_to_unit_length(rows: Array) -> Array:
 
 
 def _spherical_kmeans(
-    points: Array, n_centres: int, rng: np.random.Generator, in_batches: Callable[..., list[Any]]
+    points: Array, n_centres: int, rng: np.random.Generator, in_batches: BatchMapper
 ) -> Array:
     """Return at most ``n_centres`` unit vectors, each the mean direction of its nearest points."""
     # Start from distinct points: the copies of a plain background would all be one centre.
