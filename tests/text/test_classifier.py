@@ -291,6 +291,7 @@ def test_bad_settings_are_named(settings, message):
         (["a", "b"], [0, 0], "one class"),
         (["a", "b"], [0, 1, 1], "inconsistent numbers"),
         (["a", "b"], [0.5, 1], "continuous"),
+        (["a"] * 99, range(99), "99 different labels in 99 rows"),
         ("ab", [0, 1], "single str"),
     ],
 )

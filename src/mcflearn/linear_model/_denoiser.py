@@ -20,6 +20,7 @@ from mcflearn._core.linalg.column_stats import ColumnStats
 from mcflearn._core.linalg.matrices import row_tiles
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._core.solvers.newton import Status
+from mcflearn._io.files.errors import advice
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.parameters import check_count, check_non_negative
 from mcflearn._utils.progress import progress_bar
@@ -220,8 +221,12 @@ class MarginalizedDenoiser(TransformerMixin, BaseEstimator):
             result = fit(training, FitConfig(loss, chosen, alpha, None, True, tol, MAX_STEPS))
             weights[:, part], intercept[part] = result.weights, result.intercept
             if result.status != Status.CONVERGED:
-                advice = f"stopped short of tol={tol:g}. Raise noise_level, alpha or tol."
-                warnings.warn(f"{type(self).__name__} {advice}", ConvergenceWarning, stacklevel=3)
+                message = advice(
+                    python=f"{type(self).__name__} stopped short of tol={tol:g}. "
+                    "Raise noise_level, alpha or tol.",
+                    command="The features learned from --unlabelled did not fully converge.",
+                )
+                warnings.warn(message, ConvergenceWarning, stacklevel=3)
             advance(clean.shape[1])
         return Layer(inputs, weights, intercept)
 

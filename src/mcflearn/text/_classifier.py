@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from mcflearn._core.fitting.data import Data
+from mcflearn._io.files.errors import check_classes
 from mcflearn._types import Rows, Seed
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._fitted import PredictsClasses
@@ -165,6 +167,7 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
                 "sklearn.multiclass.OneVsRestClassifier."
             )
         labels = Data.for_classes(no_columns, y, sample_weight, self.class_weight)
+        check_classes(np.size(labels.classes), labels.n_rows, "y")
         self._tune(texts, labels, self.loss, sample_weight is not None)
         return self
 
