@@ -75,7 +75,9 @@ def test_a_mixed_table_sorted_by_label(where, train, tmp_path, request, monkeypa
         monkeypatch.setattr("mcflearn._dask.runner.MAX_BLOCK_BYTES", 500_000)
     frame = mixed(1500).sort_values("label").drop(columns="score")
     frame.iloc[[3, 700], -1] = None
-    model, report, err = train(write_parts(frame, tmp_path), *options, *QUICK)
+    model, report, err = train(
+        write_parts(frame, tmp_path), *options, *QUICK, "--noise-level", "0.1"
+    )
     assert report["rows"] == 1498
     assert "2 rows with no label" in err
     assert "sample: " in err

@@ -63,6 +63,9 @@ class DaskData:
     def transform(self, function: Callable[[Matrix], Matrix]) -> Self:
         return replace(self, blocks=self.blocks.map(_transform, function))
 
+    def sum(self, function: Callable[[Data], tuple[Any, ...]]) -> tuple[Any, ...]:
+        return self.blocks.sum(_on_data, function, self.classes, self.class_factors)
+
     def labels(self) -> Data:
         return self._listed
 
@@ -263,6 +266,13 @@ def _copies(rows: Rows, wanted: Array) -> tuple[list[Matrix], ...]:
 
 def _matrix(rows: Rows) -> Matrix:
     return rows.X.values if isinstance(rows.X, DenseRows) else rows.X.as_scipy()
+
+
+def _on_data(
+    rows: Rows, function: Callable[[Data], tuple[Any, ...]], classes: Array | None, factors: Array
+) -> tuple[Any, ...]:
+    weight = rows.weight if classes is None else rows.weight / factors[rows.target]
+    return function(Data(_matrix(rows), rows.target, weight, classes, factors))
 
 
 def _transform(rows: Rows, function: Callable[[Matrix], Matrix]) -> Rows:

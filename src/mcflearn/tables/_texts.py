@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcflearn._core.fitting.data import Data
+from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._types import Array
 from mcflearn.linear_model._features import FeatureMap
@@ -13,16 +13,15 @@ from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
 from mcflearn.text._block import texts_of
 from mcflearn.text._folds import FoldPlan
-from mcflearn.text._search import TunedText, tune_text
+from mcflearn.text._rows import StoredTexts
+from mcflearn.text._search import TextSearch, TunedText, tune_text
 from mcflearn.text._settings import TextOptions
 
 
 def tune_text_columns(
     source: TableSource, columns: tuple[str, ...], settings: Settings, every_row: bool = False
 ) -> TunedText:
-    """``source`` is in memory. ``every_row`` asks for out-of-fold scores of all its rows."""
-    labels = source.data(FeatureMap(()), settings, np.empty((source.n_rows, 0)))
-    assert isinstance(labels, Data)
+    """``every_row`` asks for out-of-fold scores of all the rows, which must then be in memory."""
     options = TextOptions.checked(
         settings.loss if source.class_counts else "quadratic",
         settings.noise,
@@ -33,13 +32,28 @@ def tune_text_columns(
         options, deadline=settings.deadline, verbose=settings.verbose, against_no_noise=True
     )
     texts, rng = texts_of(source.sample.table, columns), as_generator(settings.random_state)
-    with Workers(settings.n_jobs) as workers:
-        folds = FoldPlan(source.groups, source.time, every_row)
-        tuned = tune_text(texts, labels, options, rng, workers, folds)
-    features = tuned.predictor.features
+    folds = FoldPlan(source.groups, source.time, every_row)
+    # On Dask the folds run in turn, each on all the workers.
+    with Workers(settings.n_jobs if source.in_memory else 1) as workers:
+        if source.in_memory:
+            labels = source.data(FeatureMap(()), settings, np.empty((source.n_rows, 0))).labels()
+            tuned = tune_text(texts, labels, options, rng, workers, folds)
+        else:
+            from mcflearn.tables._files.source import count_outputs, most_features
+
+            def load(features: FeatureMap) -> RowSource:
+                return source.data(_reading(columns, features), settings)
+
+            n_outputs = count_outputs(len(source.class_counts))
+            rows = StoredTexts(texts, load, n_outputs, options, workers, most_features(n_outputs))
+            tuned = TextSearch(rows, options, rng, workers, folds).run()
+    features = _reading(columns, tuned.predictor.features)
+    return replace(tuned, predictor=replace(tuned.predictor, features=features))
+
+
+def _reading(columns: tuple[str, ...], features: FeatureMap) -> FeatureMap:
     blocks = tuple(replace(block, columns=columns) for block in features.blocks)  # type: ignore[call-arg]
-    predictor = replace(tuned.predictor, features=replace(features, blocks=blocks))
-    return replace(tuned, predictor=predictor)
+    return replace(features, blocks=blocks)
 
 
 def scores_of_all_rows(tuned: TunedText, n_rows: int) -> Array:

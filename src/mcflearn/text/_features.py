@@ -32,18 +32,20 @@ class TrainingNgrams:
     min_df: int
 
     @classmethod
-    def learn(cls, corpus: Corpus, n_outputs: int) -> Self:
+    def learn(cls, corpus: Corpus, n_outputs: int, most: int | None = None) -> Self:
+        """``most`` is a limit on the n-grams beside the usual one."""
         n_tokens = len(corpus.texts.symbols)
         if not n_tokens:
             raise InputError(f"None of the {len(corpus)} texts holds a word to learn from.")
         is_long = n_tokens >= LONG_TEXT_TOKENS * len(corpus)
         min_df = 2 if is_long or n_tokens * n_outputs > MOST_TOKENS_FOR_RARE_NGRAMS else 1
+        usual = max(MOST_NGRAMS, MOST_NGRAMS_FOR_ONE_OUTPUT // n_outputs)
         vocabulary = learn_vocabulary(
             corpus,
             word_ngrams=(1, 3 if n_outputs <= MOST_OUTPUTS_FOR_TRIGRAMS else 2),
             char_ngrams=_lengths_for_long_texts(corpus) if is_long else (1, 5),
             min_df=min_df,
-            max_features=max(MOST_NGRAMS, MOST_NGRAMS_FOR_ONE_OUTPUT // n_outputs),
+            max_features=min(usual, most or usual),
             weighting="tfidf",
             rare_words=True,
             mark_ends=True,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mcflearn._core.fitting.data import Data
+from mcflearn._core.fitting.data import Data, RowSource
 from mcflearn._selection.folds import DEFAULT_FOLDS, Split, make_folds
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._types import Array
@@ -56,8 +56,10 @@ class FoldPlan:
         groups, time = (None if each is None else each[rows] for each in (self.groups, self.time))
         return replace(self, groups=groups, time=time)
 
-    def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
+    def splits(self, data: RowSource, rng: np.random.Generator) -> list[Split]:
         """As many of five folds as the search needs. A class's only row is never held out."""
+        if not isinstance(data, Data):
+            return make_folds(data, rng, None, self.groups, self.time)
         alone = is_alone(data)
         if np.count_nonzero(~alone) < 2:
             return []
@@ -73,8 +75,8 @@ class FoldPlan:
         return folds[: max(1, round(min(wanted, most) / n_held_out))]
 
 
-def is_alone(data: Data) -> Array:
-    """Which rows are their class's only one."""
-    if data.target.ndim == 2:
+def is_alone(data: RowSource) -> Array:
+    """Which rows are their class's only one. On Dask they are too few to count."""
+    if not isinstance(data, Data) or data.target.ndim == 2:
         return np.zeros(data.n_rows, bool)
     return np.bincount(data.target)[data.target] == 1

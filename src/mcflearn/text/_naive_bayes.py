@@ -1,12 +1,13 @@
 """How telling naive Bayes finds each n-gram, which sets the prior variance of its weights."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from mcflearn._core.fitting.data import Data
+from mcflearn._core.fitting.data import Data, RowSource
 from mcflearn._types import Array, Matrix
 from mcflearn.linear_model._scoring import with_values
 
@@ -31,13 +32,14 @@ class Relevance:
     shared: Array  # (n_features,)
 
     @classmethod
-    def of(cls, data: Data) -> Self:
-        weight = (data.sample_weight / data.sample_weight.mean()).astype(np.float32)
-        presence = with_values(data.X, weight.repeat(np.diff(data.X.indptr)))
-        inside = sparse.csr_matrix(_groups(data) @ presence)
-        overall = presence.T @ np.ones(data.n_rows, np.float32)
+    def of(cls, data: RowSource, n_ngrams: int, n_outputs: int) -> Self:
+        """The n-grams are the first columns of ``data``."""
+        total, targets, n_rows = data.sum(_label_sums)
+        inside, overall = data.sum(partial(_count_texts, total / n_rows, targets / total))
+        if len(overall) > n_ngrams:
+            inside, overall = inside[:, :n_ngrams], overall[:n_ngrams]
         shared = _with_mean_1(_divergence(inside), overall)
-        return cls(inside[-count_outputs(data) :], overall, shared)
+        return cls(inside[-n_outputs:], overall, shared)
 
     def of_outputs(self, outputs: slice) -> Array:
         """Return an array of shape (n_features, n_chosen_outputs)."""
@@ -58,10 +60,24 @@ def count_outputs(data: Data) -> int:
     return 1 if len(data.classes) == 2 else len(data.classes)
 
 
-def _groups(data: Data) -> Matrix:
+def _label_sums(data: Data) -> tuple[float, Array | float, int]:
+    """The rows' total weight, the weighted sum of a target that is a number, and their count."""
+    weight = data.sample_weight
+    return weight.sum(), weight @ data.target if data.classes is None else 0.0, data.n_rows
+
+
+def _count_texts(mean_weight: float, mean_target: Array, data: Data) -> tuple[Matrix, Array]:
+    """How many texts hold each n-gram: in each of `_groups`, and in all."""
+    weight, X = (data.sample_weight / mean_weight).astype(np.float32), sparse.csr_matrix(data.X)
+    presence = with_values(X, weight.repeat(np.diff(X.indptr)))
+    inside = sparse.csr_matrix(_groups(data, mean_target) @ presence)
+    return inside, presence.T @ np.ones(data.n_rows, np.float32)
+
+
+def _groups(data: Data, mean_target: Array) -> Matrix:
     """Which rows each class has, the outputs' last. A number has two: its low and high rows."""
     if data.classes is None:
-        high = data.target > np.average(data.target, axis=0, weights=data.sample_weight)
+        high = data.target > mean_target
         return sparse.csr_matrix(np.vstack([~high.T, high.T]), dtype=np.float32)
     cells = data.target, np.arange(data.n_rows)
     shape = len(data.classes), data.n_rows

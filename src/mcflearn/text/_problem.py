@@ -9,14 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from mcflearn._core.fitting.config import FitConfig, choose_loss, choose_noise
-from mcflearn._core.fitting.data import Data
+from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.fitting.fit import Fit, fit_chunks
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._core.solvers.newton import Status
 from mcflearn._selection.averaging import Stack
 from mcflearn._types import Array, Matrix
-from mcflearn.linear_model._scoring import with_values
-from mcflearn.text._naive_bayes import Relevance, count_outputs
+from mcflearn.text._naive_bayes import Relevance
 from mcflearn.text._pruning import product, prune
 from mcflearn.text._settings import Member, TextOptions
 from mcflearn.text._tokens.vocabulary import Vocabulary
@@ -62,28 +61,22 @@ class Linear:
 class TextProblem:
     """Weighted rows and what is computed from their labels, ready for any member.
 
-    This is the one place where the features' values and penalties are put together. The counts
-    in ``data`` are overwritten. ``encoded`` has the rows' features from an encoder, or no columns.
+    This is the one place where the penalties are put together. ``data`` has the features of the
+    vocabulary, and then any of an encoder.
     """
 
     def __init__(
-        self,
-        data: Data,
-        encoded: Array,
-        vocabulary: Vocabulary,
-        options: TextOptions,
-        workers: Workers,
+        self, data: RowSource, vocabulary: Vocabulary, options: TextOptions, workers: Workers
     ) -> None:
-        data = replace(data, X=vocabulary.weigh(data.X, copy=False))
-        self._relevance, self._characters = Relevance.of(data), vocabulary.blocks[1]
-        data = replace(data, X=beside(data.X, encoded))
         self._training, self._options = data.training(workers), options
-        self._shape = data.X.shape[1], count_outputs(data)
+        self._shape = len(self._training.columns), self._training.n_outputs
+        self._relevance = Relevance.of(data, vocabulary.n_features, self._training.n_outputs)
+        self._characters = vocabulary.blocks[1]
         self._relevances: dict[tuple[int, int], Array] = {}
         self.is_dense = fits_densely(*self._shape)
-        squares = with_values(data.X, data.X.data**2)
         # Each feature's root mean square.
-        self.spreads = np.sqrt(squares.T @ np.full(data.n_rows, 1 / data.n_rows, np.float32))
+        columns = self._training.columns
+        self.spreads = np.sqrt(columns.variance + columns.mean**2).astype(np.float32)
 
     def solve(self, member: Member, advance: Callable[[float], None]) -> Linear:
         """``advance`` is told of each share of the work that is done."""
@@ -129,13 +122,6 @@ class TextProblem:
             encoded = max(member.encoder_weight, LEAST_WEIGHT) ** 2
             variance = np.vstack([variance, np.full((width, stop - start), encoded, np.float32)])
         return np.reciprocal(variance, out=variance).T
-
-
-def beside(ngrams: Matrix, encoded: Array) -> Matrix:
-    """The n-grams' columns, then the encoder's if there are any."""
-    return (
-        sparse.hstack([ngrams, sparse.csr_matrix(encoded)], "csr") if encoded.shape[1] else ngrams
-    )
 
 
 def fits_densely(n_features: int, n_outputs: int) -> bool:

@@ -24,19 +24,14 @@ from mcflearn._selection.search import Result, Search
 from mcflearn._types import Array
 from mcflearn._utils.link import Link
 from mcflearn._utils.progress import progress_bar
-from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._model import NEVER
 from mcflearn.linear_model._predictor import Predictor
-from mcflearn.noise._damage import drop_words
-from mcflearn.text._block import TextBlock
-from mcflearn.text._encoder.block import EncoderBlock
-from mcflearn.text._features import TrainingNgrams
 from mcflearn.text._folds import FoldPlan, TextFold, is_alone
 from mcflearn.text._naive_bayes import count_outputs
-from mcflearn.text._problem import Linear, TextProblem, beside, fits_densely
+from mcflearn.text._problem import Linear, TextProblem, fits_densely
 from mcflearn.text._pruning import MOST_UNPRUNED, count_needed, prune
+from mcflearn.text._rows import TextRows, TextsInMemory
 from mcflearn.text._settings import Member, Setting, TextOptions
-from mcflearn.text._tokens.corpus import tokenize
 
 # A member with less of a share than this is not worth its final fit.
 LEAST_SHARE = 0.08
@@ -46,8 +41,6 @@ LEAD_TO_WIN = 2
 MOST_OUTPUTS_TO_STACK = 300
 # Past this many stored values times outputs, a fit takes ten seconds, and two members must do.
 MOST_WORK = 16e9
-# What the predictor calls its one column.
-COLUMNS = ("text",)
 
 TextResult = Result[Setting, None]
 
@@ -88,42 +81,38 @@ def tune_text(
     data = labels.take(rows)
     data = replace(data, sample_weight=data.sample_weight / data.weight.mean())
     folds = (folds or FoldPlan()).take(rows)
-    tuned = TextSearch([texts[i] for i in rows.tolist()], data, options, rng, workers, folds).run()
+    kept = TextsInMemory(
+        [texts[i] for i in rows.tolist()], data, count_outputs(data), options, workers
+    )
+    tuned = TextSearch(kept, options, rng, workers, folds).run()
     held_out = tuned.out_of_fold
     return replace(tuned, out_of_fold=held_out and replace(held_out, rows=rows[held_out.rows]))
 
 
 class TextSearch:
-    """`tune_text` for rows that all have weight."""
+    """The search itself. Rows in memory must all have weight."""
 
     def __init__(
         self,
-        texts: Sequence[str],
-        labels: Data,
+        rows: TextRows,
         options: TextOptions,
         rng: np.random.Generator,
         workers: Workers,
         folds: FoldPlan,
     ) -> None:
-        self._texts, self._options, self._workers = texts, options, workers
-        corpus, n_outputs = tokenize(texts), count_outputs(labels)
-        self._ngrams = TrainingNgrams.learn(corpus, n_outputs)
-        self._data = data = replace(labels, X=self._ngrams.vocabulary.count(corpus, workers.count))
-        self._splits = folds.splits(data, rng)
-        self._encoder_block, self._encoded = None, np.empty((len(texts), 0), np.float32)
-        if (encoder := options.encoder) is not None:
-            vectors = encoder.vectors(texts, workers.count, options.verbose)
-            self._encoder_block = EncoderBlock.learn(COLUMNS, encoder, vectors)
-            self._encoded = self._encoder_block.standardize(vectors)
+        self._rows, self._options, self._workers = rows, options, workers
+        self._labels = labels = rows.data.labels()
+        n_outputs = count_outputs(labels)
+        self._splits = folds.splits(rows.data, rng)
         self._seed = int(rng.integers(2**63))
         is_classes = labels.classes is not None
         self._class_sizes = None
         if labels.classes is not None:
             self._class_sizes = np.bincount(labels.target, minlength=len(labels.classes))
         self._members = options.members
-        if options.shares is None and (data.X.nnz + self._encoded.size) * n_outputs > MOST_WORK:
+        if options.shares is None and rows.n_values * n_outputs > MOST_WORK:
             self._members = options.members[:2]
-        shape = data.X.shape[1] + self._encoded.shape[1], n_outputs
+        shape = rows.features.n_features, n_outputs
         # Pruning costs accuracy where one output's weights are all that there is.
         self._prunes = is_classes and n_outputs > 1 and np.prod(shape) > MOST_UNPRUNED
         # With two classes, calibration does all that a stack could.
@@ -158,7 +147,7 @@ class TextSearch:
             self._search.index_of(best),
             replace(held_out, scores=held_out.scores + self._shift(calibration)),
             self._error(best),
-            len(held_out.rows) + int(is_alone(self._data).sum()),
+            len(held_out.rows) + int(is_alone(self._rows.data).sum()),
             clean and self._error(clean),
         )
 
@@ -217,24 +206,12 @@ class TextSearch:
 
     def _prepare(self, split: Split) -> TextFold:
         number = self._splits.index(split)
-        training, held_out = self._data.take(split.train), self._data.take(split.test)
-        vocabulary, encoded = self._ngrams.seen_in(training.X), self._encoded[split.test]
-        if lost_shares := self._options.lost_shares:
-            rng = np.random.default_rng([self._seed, number])
-            shares = rng.permutation(np.resize(lost_shares, len(split.test)))
-            pairs = zip(split.test.tolist(), shares.tolist(), strict=True)
-            left = [drop_words(self._texts[i], share, rng) for i, share in pairs]
-            X = vocabulary.transform(left)
-            if self._encoder_block is not None:
-                encoded = self._encoder_block.transform(left, self._workers.idle, verbose=False)
-        else:
-            X = vocabulary.weigh(held_out.X, copy=False)
-        held_out = replace(held_out, X=beside(X, encoded))
-        problem = TextProblem(
-            training, self._encoded[split.train], vocabulary, self._options, self._workers
+        training, rows, held_out = self._rows.fold(
+            split, np.random.default_rng([self._seed, number])
         )
+        problem = TextProblem(training, self._rows.vocabulary, self._options, self._workers)
         models: dict[Member, Linear] | None = {} if self._prunes and number == 0 else None
-        return TextFold(number, problem, split.test, held_out, models, self._advance)
+        return TextFold(number, problem, rows, held_out, models, self._advance)
 
     def _fit(self, fold: TextFold, setting: Setting, start: None) -> tuple[None, OutOfFold]:
         if not setting.stacking:
@@ -244,7 +221,7 @@ class TextSearch:
 
     def _calibrate(self, held_out: OutOfFold | None, model: None = None) -> Calibration:
         form = next(form for (_, many), form in LOSSES[self._options.loss].items() if not many)
-        kind = "sigmoid" if count_outputs(self._data) == 1 else "softmax"
+        kind = "sigmoid" if count_outputs(self._labels) == 1 else "softmax"
         return calibrate(held_out, Link(kind, form.log_odds_per_score), self._class_sizes)
 
     def _count_needed(self, setting: Setting, calibration: Calibration | None) -> int | None:
@@ -259,8 +236,8 @@ class TextSearch:
     def _fit_all_rows(
         self, setting: Setting, calibration: Calibration | None, n_kept: int | None
     ) -> Predictor:
-        vocabulary = self._ngrams.vocabulary
-        problem = TextProblem(self._data, self._encoded, vocabulary, self._options, self._workers)
+        rows = self._rows
+        problem = TextProblem(rows.all_rows(), rows.vocabulary, self._options, self._workers)
         models = [problem.solve(member, self._advance) for member in setting.members]
         model = Linear.average(models, setting.shares).then(self._stacks.get(setting))
         if not model.converged:
@@ -268,13 +245,12 @@ class TextSearch:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         if n_kept is not None:
             model = replace(model, weights=prune(model.weights, problem.spreads, n_kept))
-        blocks = TextBlock(COLUMNS, vocabulary), self._encoder_block
         return Predictor(
-            FeatureMap(tuple(block for block in blocks if block is not None)),
+            rows.features,
             model.weights.T,
             model.intercept + self._shift(calibration),
             missing=None,
-            classes=self._data.classes,
+            classes=self._labels.classes,
             link=calibration and calibration.link,
             kind="classes" if calibration else "number",
         )
@@ -298,10 +274,10 @@ class TextSearch:
             "mean_test_error": np.full(1, error),
         }
         predictor = self._fit_all_rows(setting, calibration, None)
-        return TunedText(predictor, results, 0, None, error, self._data.n_rows)
+        return TunedText(predictor, results, 0, None, error, self._labels.n_rows)
 
     def _error(self, result: TextResult) -> float:
         """A class's only row is not held out, since it is known to be an error if it were."""
-        weight = self._data.weight
-        unlearnable = float(weight[is_alone(self._data)].sum() / weight.sum())
+        weight = self._labels.weight
+        unlearnable = float(weight[is_alone(self._rows.data)].sum() / weight.sum())
         return unlearnable + (1 - unlearnable) * result.error

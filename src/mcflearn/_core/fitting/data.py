@@ -53,6 +53,9 @@ class RowSource(Protocol):
     def transform(self, function: Callable[[Matrix], Matrix]) -> Self:
         """The same rows with other features. ``function`` may get any batch of the rows."""
 
+    def sum(self, function: Callable[["Data"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Add up what ``function`` gives for each batch of the rows."""
+
     def fetch(self, rows: Array) -> tuple[Array, "Data"]:
         """Those of the rows that have weight, and their data in memory."""
 
@@ -114,6 +117,9 @@ class Data:
 
     def transform(self, function: Callable[[Matrix], Matrix]) -> Self:
         return replace(self, X=function(self.X))
+
+    def sum(self, function: Callable[["Data"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        return function(self)
 
     def fetch(self, rows: Array) -> tuple[Array, Self]:
         rows = rows[self.weight[rows] > 0]

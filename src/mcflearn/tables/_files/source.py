@@ -79,7 +79,7 @@ class FileSource(TableSource):
 
     def data(self, features: FeatureMap, settings: Settings, encoded: Matrix = None) -> RowSource:
         example = features.encode(self.sample.table.take(np.arange(1))).matrix
-        n_outputs = _count_outputs(len(self.class_counts))
+        n_outputs = count_outputs(len(self.class_counts))
         if (needed := BYTES_PER_WEIGHT * example.shape[1] * n_outputs) > memory_limit():
             raise InputError(
                 f"The weights of {counted(example.shape[1], 'feature')} and "
@@ -231,18 +231,23 @@ def _fetch(batches: StoredBatches[Batch], wanted: Array) -> Batch:
 
 def _affordable_rows(examples: Examples) -> Array:
     """The rows, thinned until the weights of their texts' n-grams fit in the memory."""
-    n_outputs = _count_outputs(len(set(examples.y)) if examples.task == "class" else 0)
+    n_outputs = count_outputs(len(set(examples.y)) if examples.task == "class" else 0)
     texts, rows = examples.roles.of("text"), np.arange(len(examples.y))
     while texts and len(rows) >= 2 * FEWEST_TEXTS:
         table = examples.table.take(rows)
         n_features = sum(text_features(table, name)[0].n_features for name in texts)
-        if BYTES_PER_WEIGHT * n_features * n_outputs <= memory_limit():
+        if n_features <= most_features(n_outputs):
             break
         rows = rows[::2]
     return rows
 
 
-def _count_outputs(n_classes: int) -> int:
+def most_features(n_outputs: int) -> int:
+    """How many n-grams' weights fit in the memory, with a tenth left for other features."""
+    return max(1, int(0.9 * memory_limit() / BYTES_PER_WEIGHT / n_outputs))
+
+
+def count_outputs(n_classes: int) -> int:
     return n_classes if n_classes > 2 else 1
 
 
