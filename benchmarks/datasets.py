@@ -10,7 +10,16 @@ from sklearn.datasets import load_svmlight_files
 from sklearn.feature_extraction.text import CountVectorizer
 
 AMAZON = ("amazon-books", "amazon-dvd", "amazon-electronics", "amazon-kitchen")
-TEXT_SETS = (*AMAZON, "rt-s", "subj", "cr", "imdb", "dmoz-sports", "r52", "20news")
+# TextClassifier's defaults are chosen on the first half only. Keep the second for confirming them.
+DEVELOPMENT_SETS = (
+    *("amazon-books", "rt-s", "cr", "dmoz-sports", "r52"),
+    *("sst5", "clinc150-10shot", "tweet-language", "waimai"),
+)
+CONFIRMATION_SETS = (
+    *("amazon-dvd", "amazon-electronics", "amazon-kitchen", "subj", "imdb", "20news"),
+    *("trec", "clinc150", "tweet-hindi"),
+)
+TEXT_SETS = (*DEVELOPMENT_SETS, *CONFIRMATION_SETS)
 TOKEN_PATTERN = r"\w+(?:'\w+)?|[!?]"
 
 

@@ -1,6 +1,6 @@
 """TextClassifier's test error and calibration: python -m benchmarks.text_accuracy [SET ...]
 
-Takes about five minutes on one core. With --recompute the baselines are fitted too, which takes
+Takes about three minutes on one core. With --recompute the baselines are fitted too, which takes
 several times as long; otherwise their recorded errors are shown.
 """
 
@@ -29,18 +29,26 @@ RECORDED = {
     "dmoz-sports": (np.nan, np.nan, 9.69, 8.84),
     "r52": (np.nan, np.nan, 5.92, 5.06),
     "20news": (np.nan, np.nan, 17.66, 17.02),
+    "sst5": (np.nan, np.nan, 58.05, 55.61),
+    "trec": (np.nan, np.nan, 9.00, 8.80),
+    "clinc150": (np.nan, np.nan, 8.67, 7.13),
+    "clinc150-10shot": (np.nan, np.nan, 24.40, 19.09),
+    "tweet-hindi": (np.nan, np.nan, 58.28, 55.86),
+    "tweet-language": (np.nan, np.nan, 24.94, 10.31),
+    "waimai": (20.27, 20.10, 19.60, 9.93),  # the last on character 1-3-grams alone
 }
+HALVES = {"Development": datasets.DEVELOPMENT_SETS, "Confirmation": datasets.CONFIRMATION_SETS}
+CALIBRATION_SETS = ("amazon-books", "amazon-kitchen")
 
 
 def error(model, test: tuple) -> float:
     return 100 * (1 - model.score(*test))
 
 
-def recomputed(train: tuple, test: tuple, n_jobs: int) -> list[float]:
-    words, characters = text_peers.WORDS, text_peers.CHARACTERS
-    models = [
-        text_peers.tuned_svm(*kinds, n_jobs=n_jobs) for kinds in ([words], [words, characters])
-    ]
+def recomputed(name: str, train: tuple, test: tuple, n_jobs: int) -> list[float]:
+    words = [text_peers.WORDS]
+    both = [text_peers.UNSPACED] if name == "waimai" else [*words, text_peers.CHARACTERS]
+    models = [text_peers.tuned_svm(*kinds, n_jobs=n_jobs) for kinds in (words, both)]
     if len(set(train[1])) == 2:
         models[:0] = [text_peers.tuned_logistic(ratios, n_jobs) for ratios in (False, True)]
     errors = [error(model.fit(*train), test) for model in models]
@@ -71,30 +79,40 @@ def main() -> None:
     parser.add_argument("--n-jobs", type=int, default=-1)
     options = parser.parse_args()
 
-    ratios, calibrations = [], []
+    ratios, calibrations = {}, []
 
     def measure(name: str) -> list[str]:
         train, test = datasets.texts(name), datasets.texts(name, "test")
-        peers = recomputed(train, test, options.n_jobs) if options.recompute else RECORDED[name]
+        peers = (
+            recomputed(name, train, test, options.n_jobs) if options.recompute else RECORDED[name]
+        )
         quiet = error(TextClassifier(noise_level=0, n_jobs=options.n_jobs).fit(*train), test)
         model = TextClassifier(n_jobs=options.n_jobs).fit(*train)
         ours = error(model, test)
-        ratios.append(ours / np.array([peers[2], np.nanmin(peers), quiet]))
-        if name in datasets.AMAZON:
+        ratios[name] = ours / np.array([np.nanmin(peers), peers[2], quiet])
+        if name in CALIBRATION_SETS:
             theirs = logistic_calibration(model.vocabulary_, train, test, options.n_jobs)
             calibrations.append([name, *calibration(model, *test), *theirs])
         errors = ["" if np.isnan(value) else f"{value:.2f}" for value in (*peers, quiet, ours)]
-        return [name, *errors, f"{model.noise_level_:g}"]
+        return [name, *errors, f"{ratios[name][0]:.2f}"]
 
-    header = ["Set", *BASELINES, "Noise off", "TextClassifier", "Level chosen"]
-    print_table(header, map(measure, options.sets))
-    rivals = ("the word SVM", "each set's best baseline", "the same pipeline with the noise off")
+    for half, names in HALVES.items():
+        header = [
+            f"{half} set",
+            *BASELINES,
+            "Noise off",
+            "TextClassifier",
+            "Over the best baseline",
+        ]
+        print_table(header, (measure(name) for name in names if name in options.sets))
+    rivals = ("Best baseline", "Word SVM", "Noise off")
     print_table(
-        ["TextClassifier's error over that of", "Geometric mean", "Worst set"],
-        [
-            [rival, f"{geometric_mean(column):.3f}", f"{column.max():.3f}"]
-            for rival, column in zip(rivals, np.transpose(ratios), strict=True)
-        ],
+        ["TextClassifier's error over that of (geometric mean)", *rivals],
+        (
+            [f"{half} sets", *(f"{geometric_mean(column):.3f}" for column in np.transpose(found))]
+            for half, names in (HALVES | {"All": datasets.TEXT_SETS}).items()
+            if (found := [ratios[name] for name in names if name in ratios])
+        ),
     )
     if calibrations:
         print_table(["Set", "Log loss", "ECE", "Logistic: log loss", "Logistic: ECE"], calibrations)

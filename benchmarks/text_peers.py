@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
@@ -12,6 +12,8 @@ from benchmarks.datasets import TOKEN_PATTERN
 
 WORDS = {"ngram_range": (1, 2), "min_df": 2, "token_pattern": TOKEN_PATTERN}
 CHARACTERS = {"ngram_range": (2, 5), "min_df": 2, "analyzer": "char_wb"}
+# For scripts without spaces.
+UNSPACED = {"ngram_range": (1, 3), "min_df": 2, "analyzer": "char"}
 
 
 class NaiveBayesRatios(TransformerMixin, BaseEstimator):
@@ -33,6 +35,16 @@ def tfidf(*kinds: dict):
 def tuned_svm(*kinds: dict, n_jobs: int = -1):
     """Vectorises once, then searches three values of C on three folds."""
     search = GridSearchCV(LinearSVC(), {"C": [0.1, 1, 10]}, cv=3, n_jobs=n_jobs)
+    return make_pipeline(tfidf(*kinds), search)
+
+
+def tuned_ridge(*kinds: dict, n_jobs: int = -1):
+    search = GridSearchCV(
+        Ridge(),
+        {"alpha": [0.5, 1, 2, 4, 8]},
+        cv=KFold(3, shuffle=True, random_state=0),
+        n_jobs=n_jobs,
+    )
     return make_pipeline(tfidf(*kinds), search)
 
 

@@ -1,58 +1,85 @@
-"""TextClassifier's time beside scikit-learn and fastText: python -m benchmarks.text_speed [SET ...]
+"""TextClassifier's fit beside fastText's: python -m benchmarks.text_speed [SET ...]
 
-Wall times on every core, after a warm-up that compiles kernels and starts worker processes. All
-the sets take about a quarter of an hour, most of it scikit-learn's on imdb, r52 and 20news.
+Wall times on every core, after a warm-up that compiles kernels. --grid-search also times
+scikit-learn, which takes minutes on each set.
 """
 
 import argparse
-import resource
-import sys
+import tempfile
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
+from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
+
+import mcflearn
 from benchmarks import datasets, text_peers
 from benchmarks.fasttext_peer import FastText
-from benchmarks.measures import best_time, duration, print_table
+from benchmarks.measures import best_time, duration, geometric_mean, print_table
 from benchmarks.text_accuracy import error
 from mcflearn import TextClassifier
 
-seconds = partial(best_time, budget=4, most=3)
+SETS = ("dmoz-sports", "clinc150", "r52", "20news")
+seconds = partial(best_time, budget=2, most=2)
 
 
-def grid_search():
-    return text_peers.tuned_svm(text_peers.WORDS, text_peers.CHARACTERS)
+def megabytes(model: TextClassifier) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        mcflearn.save(model, path := Path(folder) / "model.mcf")
+        return path.stat().st_size / 1e6
 
 
-def compare_fits(name: str) -> list[str]:
-    train, test = datasets.texts(name), datasets.texts(name, "test")
-    ours, fast = TextClassifier(), FastText()
-    times = [seconds(partial(model.fit, *train)) for model in (ours, grid_search(), fast)]
-    errors = [f"{error(model, test):.2f}%" for model in (ours, fast)]
-    return [name, *map(duration, times), f"{times[0] / times[1]:.2f}", *errors]
+def warm_up() -> None:
+    for name in ("cr", "dmoz-sports"):
+        TextClassifier().fit(*datasets.texts(name))
 
 
-def peak_gigabytes(name: str) -> float:
-    TextClassifier().fit(*datasets.texts(name))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+def pruning() -> None:
+    """The size of each model's file, and what pruning costs."""
+
+    def measure(name: str) -> list[str]:
+        train, test = datasets.texts(name), datasets.texts(name, "test")
+        pruned = TextClassifier().fit(*train)
+        with patch("mcflearn.text._search.MOST_UNPRUNED", np.inf):
+            whole = TextClassifier(**pruned.best_params_).fit(*train)
+        sizes = (f"{megabytes(model):.1f} MB" for model in (pruned, whole))
+        return [name, *sizes, *(f"{error(model, test):.2f}%" for model in (pruned, whole))]
+
+    print_table(["Set", "File", "Unpruned", "Test error", "Unpruned"], map(measure, SETS))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=datasets.TEXT_SETS)
-    sets = parser.parse_args().sets
-    if "imdb" in sets:
-        # First, and in its own process, so that the peak owes nothing to the peers.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            print(f"Peak memory on imdb: {pool.submit(peak_gigabytes, 'imdb').result():.2f} GB\n")
-
+    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("--grid-search", action="store_true")
+    options, ratios = parser.parse_args(), []
     warnings.filterwarnings("ignore", "The least populated class")
-    for model in (TextClassifier(), grid_search()):
-        model.fit(*datasets.texts("cr"))
-    times = ["TextClassifier", "scikit-learn", "fastText", "Share of scikit-learn's"]
-    print_table(["Fitting", *times, "Our error", "fastText's error"], map(compare_fits, sets))
+    warm_up()
+
+    def measure(name: str) -> list[str]:
+        train, test = datasets.texts(name), datasets.texts(name, "test")
+        ours, peers = (
+            TextClassifier(),
+            [FastText(small=small).fit(*train) for small in (False, True)],
+        )
+        times = [seconds(partial(ours.fit, *train)), *(peer.seconds for peer in peers)]
+        ratios.append([times[0] / theirs for theirs in times[1:]])
+        if options.grid_search:
+            search = text_peers.tuned_svm(text_peers.WORDS, text_peers.CHARACTERS)
+            times.append(seconds(partial(search.fit, *train)))
+        best = min(error(peer, test) for peer in peers)
+        return [name, *map(duration, times), f"{error(ours, test):.1f}%", f"{best:.1f}%"]
+
+    times = [
+        "TextClassifier",
+        "fastText",
+        "Small fastText",
+        *["scikit-learn"] * options.grid_search,
+    ]
+    print_table(["Set", *times, "Our error", "fastText's lower error"], map(measure, options.sets))
+    usual, small = map(geometric_mean, np.transpose(ratios))
+    print(f"In geometric mean, {usual:.2f} of fastText's time, and {small:.2f} of the small one's.")
 
 
 if __name__ == "__main__":
