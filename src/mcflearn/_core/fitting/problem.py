@@ -68,7 +68,7 @@ class Problem:
                     "Subtract it."
                 )
         if loss.is_quadratic and corruption.noises:
-            return replace(problem, noise_penalty=problem.summed_variances())
+            return replace(problem, noise_penalty=problem._summed_variances())
         return problem
 
     @property
@@ -92,7 +92,7 @@ class Problem:
         odds = (added + corruption.covariance_diagonal[some]) / self.spread[some]
         return float(np.fmin(odds, LARGEST_ODDS).mean()) if len(some) else 0.0
 
-    def summed_variances(self) -> Array:
+    def _summed_variances(self) -> Array:
         """Each column's variance under the noise, summed over the weighted rows."""
         training, corruption = self.training, self.config.noise.corruption
         columns = training.columns
@@ -155,15 +155,15 @@ class Problem:
         with self._building:
             rows = training.cached("dual rows", None, lambda: DualRows.joined(blocks))
             if isinstance(loss, MomentLoss):
-                rows = training.cached("dual noise", corruption, lambda: rows.under(corruption))
-                variances = self.summed_variances()
+                key = corruption, not loss.is_quadratic
+                rows = training.cached("dual noise", key, lambda: rows.under(*key))
         targets = Outputs(training.output_numbers[outputs], False).targets(rows.target, np.float32)
         if training.kind == "number":
             targets = targets - self.fixed_intercept(outputs)
-        penalty = self.penalty(outputs)
+        penalty = self.fixed_diagonal(outputs)
         if isinstance(loss, CumulantLoss):
             return CumulantDual(rows, loss, targets, config.fit_intercept, penalty, corruption)
-        return MomentDual(rows, loss, targets, config.fit_intercept, penalty, variances)
+        return MomentDual(rows, loss, targets, config.fit_intercept, penalty)
 
     def objective(self, outputs: slice, dtype: DTypeLike, whole_hessian: bool = False) -> Objective:
         """The objective as Newton's method sees it."""

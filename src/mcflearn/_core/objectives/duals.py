@@ -33,13 +33,13 @@ from mcflearn._types import Array, Matrix
 from mcflearn.noise import NOISES
 from mcflearn.noise._corruption import Corruption
 
-# Each loss's code in the kernels, and the pi that every row starts with: about its final mean.
-KERNEL_LOSSES: dict[type[Loss], tuple[int, float]] = {
-    SquaredHinge: (row_steps.SQUARED_HINGE, 0.5),
-    Quadratic: (row_steps.QUADRATIC, 1.0),
-    GaussianLogistic: (row_steps.LOGISTIC, 0.125),
-    JensenLogistic: (row_steps.LOGISTIC, 0.0),
-    Exponential: (row_steps.EXPONENTIAL, 0.0),
+# Each loss's code in the kernels.
+KERNEL_LOSSES: dict[type[Loss], int] = {
+    SquaredHinge: row_steps.SQUARED_HINGE,
+    Quadratic: row_steps.QUADRATIC,
+    GaussianLogistic: row_steps.LOGISTIC,
+    JensenLogistic: row_steps.LOGISTIC,
+    Exponential: row_steps.EXPONENTIAL,
 }
 # The noises whose K is compiled, and whether each scales up what it keeps.
 FAMILIES = {
@@ -82,17 +82,19 @@ class DualRows:
             np.concatenate([block.position for block in blocks]),
         )
 
-    def under(self, corruption: Corruption) -> Self:
-        """With the means and variances of a noise that leaves zeros alone."""
+    def under(self, corruption: Corruption, with_variances: bool) -> Self:
+        """With the means, and perhaps the variances, of a noise that leaves zeros alone."""
         X = self.X
         clean = SparseRows.of(X.indptr, X.indices, X.values, self.n_columns)
         if corruption.is_biased:
             X = X._replace(values=clean.mapped(corruption.mean, np.float32).values)
+        if not with_variances or corruption.is_clean:
+            return replace(self, X=X)
         if corruption.uniform_level is not None and corruption.has_quadratic_variance:
             at_one, at_two = corruption.variance(np.array([1.0, 2.0]), np.zeros(2, int))
             linear, square = 2 * at_one - at_two / 2, at_two / 2 - at_one
             X = X._replace(linear=np.float32(linear), square=np.float32(square))
-        elif not corruption.is_clean:
+        else:
             variances = clean.mapped(corruption.variance, np.float32).values
             X = X._replace(bases=variances, linear=np.float32(1))
         return replace(self, X=X)
@@ -115,10 +117,12 @@ class Dual(ABC):
     """Up to 16 independent problems on the same rows.
 
     ``targets`` has shape (n_rows, n_outputs), and holds +1 and -1, or any numbers under the
-    quadratic loss.
+    quadratic loss. ``penalty`` has a row for each feature, and one column or one for each output.
     """
 
-    def __init__(self, rows: DualRows, loss: Loss, targets: Array, fit_intercept: bool) -> None:
+    def __init__(
+        self, rows: DualRows, loss: Loss, targets: Array, fit_intercept: bool, penalty: Array
+    ) -> None:
         self.rows, self.loss, self._fit_intercept = rows, loss, fit_intercept
         self.n_rows, self.n_outputs = targets.shape
         self.total_weight = float(rows.X.weights.sum(dtype=np.float64))
@@ -132,6 +136,7 @@ class Dual(ABC):
         self._common[row_steps.INTERCEPT, : self.n_outputs] = constant
         self._intercept_share = np.full(self.n_outputs, FIRST_INTERCEPT_SHARE)
         self._last_imbalance = np.zeros(self.n_outputs)
+        sweeps.fill_sums(read_only(np.ascontiguousarray(penalty, np.float32)), self._sums)
 
     @abstractmethod
     def _run_kernel(self, run: row_steps.Pass, order: Array, totals: Array) -> None: ...
@@ -140,7 +145,7 @@ class Dual(ABC):
         self, order: Array, solve: bool, pi_rate: float = 1.0, negligible: float = 0.0
     ) -> Totals:
         """Visit the given rows. The arguments are those of ``row_steps.Pass``."""
-        code, on_moments = KERNEL_LOSSES[type(self.loss)][0], isinstance(self.loss, MomentLoss)
+        code, on_moments = KERNEL_LOSSES[type(self.loss)], isinstance(self.loss, MomentLoss)
         run = row_steps.Pass(code, on_moments, solve, np.float32(pi_rate), np.float32(negligible))
         totals = np.zeros((len(row_steps.TOTALS), self._width))
         self._run_kernel(run, order, totals)
@@ -152,6 +157,12 @@ class Dual(ABC):
         own = self._imbalance() ** 2 / 2 * (leverage + 1 / curvature) * self._fit_intercept
         self.totals = Totals(loss + penalty / 2, gap + own, own, penalty, norm, curvature, leverage)
         return self.totals
+
+    def prepare_first_pass(self) -> None:
+        probed = np.arange(0, self.n_rows, self.n_rows // PROBED_ROWS + 1, dtype=np.uint32)
+        probe = self.sweep(probed, solve=False)
+        probe = replace(probe, curvature=probe.curvature * self.n_rows / len(probed))
+        self.prepare_pass(probe, self.constant_objective + row_steps.TINY * self.total_weight)
 
     def prepare_pass(self, last: Totals, allowed: Array) -> None:
         """Move the intercept's centre, and set the gap that ``row_gaps`` are shares of."""
@@ -196,14 +207,6 @@ class Dual(ABC):
     def _imbalance(self) -> Array:
         return self._common[row_steps.IMBALANCE, : self.n_outputs].astype(np.float64)
 
-    def _start(self, penalty: Array, noise: Array) -> None:
-        """From zero weights. ``penalty`` has one column, or one for each output."""
-        sweeps.fill_sums(read_only(np.ascontiguousarray(penalty, np.float32)), noise, self._sums)
-        probed = np.arange(0, self.n_rows, self.n_rows // PROBED_ROWS + 1, dtype=np.uint32)
-        probe = self.sweep(probed, solve=False)
-        probe = replace(probe, curvature=probe.curvature * self.n_rows / len(probed))
-        self.prepare_pass(probe, self.constant_objective + row_steps.TINY * self.total_weight)
-
     def _best_constant(self, targets: Array) -> tuple[Array, Array]:
         """The best intercept while all weights are zero, and the objective there."""
         loss, weights = self.loss, self.rows.X.weights.astype(np.float64)
@@ -222,24 +225,7 @@ class Dual(ABC):
 
 
 class MomentDual(Dual):
-    """For a loss on the corrupted score's mean and variance.
-
-    ``variances`` holds each column's variances under the noise, summed over the weighted rows.
-    """
-
-    def __init__(
-        self,
-        rows: DualRows,
-        loss: Loss,
-        targets: Array,
-        fit_intercept: bool,
-        penalty: Array,
-        variances: Array,
-    ) -> None:
-        super().__init__(rows, loss, targets, fit_intercept)
-        first_pi = KERNEL_LOSSES[type(loss)][1]
-        self._of_rows(row_steps.PI)[:] = first_pi * rows.X.weights[:, None]
-        self._start(penalty, first_pi * variances)
+    """For a loss on the corrupted score's mean and variance."""
 
     def _run_kernel(self, run: row_steps.Pass, order: Array, totals: Array) -> None:
         X, sums, state, common = self.rows.X, self._sums, self._state, self._common
@@ -262,11 +248,10 @@ class CumulantDual(Dual):
         penalty: Array,
         corruption: Corruption,
     ) -> None:
-        super().__init__(rows, loss, targets, fit_intercept)
+        super().__init__(rows, loss, targets, fit_intercept, penalty)
         self._noise = cumulant_family(corruption)
         self._shares = np.zeros((2, len(rows.X.values)), np.float32)
         self._scratch = new_table(2, (np.diff(rows.X.indptr).max() // RUN + 1) * RUN, np.float32)
-        self._start(penalty, np.zeros(rows.n_columns))
 
     def hessian_diagonal(self) -> Array:
         """D holds secants, so this takes one more pass, which disturbs the weights a little."""

@@ -24,6 +24,8 @@ MAX_PASSES, PASSES_PER_STEP = 200, 10
 TRIAL_PASSES = 16
 # The fastest that the gap was seen to fall in one pass, on text.
 BEST_RATE = 0.12
+# From this tol on, no check follows a third or later pass whose own estimate leaves half to spare.
+ROUGH_TOL = 0.05
 # A gap below this share of the objective is lost in float32's rounding.
 RESOLUTION = 1e-6
 # Rows are left alone while their gaps could add up to no more than this share of what is allowed.
@@ -44,6 +46,7 @@ def descend(
 
     The order of the rows is the same in every call. ``between`` is called before each pass.
     """
+    dual.prepare_first_pass()
     every_row = np.arange(dual.n_rows, dtype=np.uint32)
     order, gaps, pi_rate, last_full = every_row.copy(), [np.full(1, np.inf)], 1.0, 0
     for n_passes in range(1, max_passes + 1):
@@ -56,7 +59,10 @@ def descend(
             totals, last_full = found, n_passes
             allowed = _allowed_gap(dual, totals, tol, n_passes)
         # This gap was summed as the pass went, so it is about one pass out of date.
-        if (found.gap * np.clip(found.gap / gaps[-1], BEST_RATE, 1) <= allowed).all():
+        expected = found.gap * np.clip(found.gap / gaps[-1], BEST_RATE, 1)
+        if (expected <= allowed).all():
+            if tol >= ROUGH_TOL and last_full == n_passes > 2 and (2 * expected <= allowed).all():
+                return True, n_passes
             totals, last_full = dual.sweep(every_row, solve=False), n_passes
             allowed = _allowed_gap(dual, totals, tol, n_passes)
             if (totals.gap <= allowed).all() and dual.diagonal().min() > 0:
@@ -86,7 +92,7 @@ def _allowed_gap(dual: Dual, totals: Totals, tol: float, n_passes: int) -> Array
     """
     objective = np.abs(totals.objective)
     allowed = np.minimum(
-        tol * objective, LEFT_OF_GAIN * np.abs(dual.constant_objective - objective)
+        tol * objective, max(tol, LEFT_OF_GAIN) * np.abs(dual.constant_objective - objective)
     )
     if dual.loss.is_quadratic:
         allowed = np.minimum(allowed, least_squares_gap(totals.norm, tol))

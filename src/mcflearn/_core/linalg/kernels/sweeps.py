@@ -82,12 +82,12 @@ def shuffle(order: Array, seed: int) -> None:
 
 
 @kernel
-def fill_sums(penalty: Array, noise: Array, sums: Array) -> None:
-    """z = 0 and D = penalty + noise. Lanes past the penalty's columns get its last."""
+def fill_sums(penalty: Array, sums: Array) -> None:
+    """z = 0 and D = penalty. Lanes past the penalty's columns get its last."""
     width, last = sums.shape[1] // 2, penalty.shape[1] - 1
     for d in range(len(sums)):
         for k in range(width):
-            sums[d, k], sums[d, width + k] = 0, penalty[d, min(k, last)] + noise[d]
+            sums[d, k], sums[d, width + k] = 0, penalty[d, min(k, last)]
 
 
 @inlined
