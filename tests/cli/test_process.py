@@ -46,7 +46,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and /dev")
         ("evaluate ORDERS empty.csv", 1, "empty.csv"),
         ("evaluate ORDERS a.csv --report nowhere/r.html", 1, "nowhere/r.html"),
         ("explain ORDERS words", 1, "reads no text"),
-        ("export ORDERS --onnx m", 1, "numeric input"),
+        ("export TEXTS --onnx m", 1, "as text or images"),
     ],
 )
 def test_a_mistake_is_one_line(run, orders, fixture_model, command, status, message):
@@ -54,6 +54,7 @@ def test_a_mistake_is_one_line(run, orders, fixture_model, command, status, mess
         Path(f"{name}.csv").write_text("x,label\n" + text)
     Path("empty.csv").touch()
     models = {"ORDERS": orders[1], "VECTORIZER": fixture_model("vectorizer")}
+    models["TEXTS"] = fixture_model("text_classifier")
     words = [models.get(word, word) for word in command.split()]
     result = run(*words, *["-q"] * (words[0] == "train"), status=status)
     assert result.out == ""

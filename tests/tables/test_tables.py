@@ -173,7 +173,7 @@ def test_a_long_tail_that_is_real_is_kept():
     rng = np.random.default_rng(0)
     x = rng.lognormal(0, 2, 1000)
     model = TableRegressor(n_jobs=1).fit({"x": x}, rng.normal(3 * x))
-    assert model.predict({"x": [1e4]}) == pytest.approx([3e4], rel=0.01)
+    assert model.predict({"x": [1.9 * x.max()]}) == pytest.approx([5.7 * x.max()], rel=0.01)
 
 
 def test_a_word_among_numbers_is_reported_in_training():

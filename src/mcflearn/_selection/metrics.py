@@ -11,6 +11,19 @@ _Z = 1.959964
 
 
 @dataclass(frozen=True)
+class Estimate(Part):
+    """An error and its 95% interval, on held-out rows that were chosen by a column."""
+
+    column: str
+    error: float
+    low: float
+    high: float
+    rows: int
+
+    schema = Schema(column=str, error=float, low=float, high=float, rows=integer)
+
+
+@dataclass(frozen=True)
 class HeldOut(Part):
     """How a way of training did on rows that it had not seen.
 
@@ -25,6 +38,9 @@ class HeldOut(Part):
         The error of the same model at noise level 0, unless time ran out first.
     baseline : float
         The error of always predicting the majority class, or the mean.
+    unseen_groups, later_rows : Estimate or None
+        The error where whole groups are held out, or the latest rows. They are measured if a
+        column looks like a person or device that rows share, or if the rows are in date order.
     """
 
     error: float
@@ -34,6 +50,8 @@ class HeldOut(Part):
     nested: bool
     without_noise: float | None
     baseline: float
+    unseen_groups: Estimate | None = None
+    later_rows: Estimate | None = None
 
     schema = Schema(
         error=float,
@@ -43,6 +61,8 @@ class HeldOut(Part):
         nested=bool,
         without_noise=optional(float),
         baseline=float,
+        unseen_groups=optional(Estimate),
+        later_rows=optional(Estimate),
     )
 
 

@@ -1,7 +1,8 @@
 """An ONNX graph under construction, to which each part of a model adds its own nodes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from onnx import NodeProto, TensorProto, ValueInfoProto
 
 # Fixed, since the onnx package's own defaults run ahead of what runtimes accept.
-OPSET, IR_VERSION = 17, 8
+OPSET, ML_OPSET, IR_VERSION = 17, 2, 8
 # A protobuf message cannot reach 2 GiB.
 MAX_CONSTANT_BYTES = 2**31 - 2**24
 
@@ -24,7 +25,8 @@ class Graph:
     """``graph("Add", x, 1.0)`` adds a node and returns its output's name.
 
     The input ``X`` and the outputs have the type ``dtype``; all between is float64. ``columns``
-    names the columns of ``X``, unless they are known only by position.
+    names the columns of ``X``, unless they are known only by position. The inputs ``categories``
+    and ``dates`` exist if a part asks for them, and `other_columns` names their columns.
     """
 
     def __init__(self, dtype: type[np.floating], columns: Sequence[str]) -> None:
@@ -36,7 +38,11 @@ class Graph:
         self._constants: list[TensorProto] = []
         self._outputs: list[ValueInfoProto] = []
         self._bytes = 0
-        self._input = self.cast("X", np.float64)
+        self.other_columns: dict[str, list[str]] = {"categories": [], "dates": []}
+
+    @cached_property
+    def _input(self) -> str:
+        return self.cast("X", np.float64)
 
     def __call__(self, operator: str, *inputs: str | ArrayLike, **attributes: object) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
@@ -47,6 +53,27 @@ class Graph:
     def columns(self, names: Sequence[str]) -> str:
         """The input's columns of these names."""
         return self("Gather", self._input, [self._places[name] for name in names], axis=1)
+
+    def dates(self, name: str) -> str:
+        """A column of days since 1970, which float32 could not hold to the minute."""
+        return self._other_column("dates", name)
+
+    def words(self, name: str, codes: Mapping[str, float]) -> str:
+        """A column of strings as small whole numbers. Those that are not listed give NaN."""
+        found = self(
+            "LabelEncoder",
+            self._other_column("categories", name),
+            domain="ai.onnx.ml",
+            keys_strings=[word.encode(errors="replace") for word in codes],
+            values_floats=list(codes.values()),
+            default_float=np.nan,
+        )
+        return self.cast(found, np.float64)
+
+    def clip(self, x: str, low: ArrayLike, high: ArrayLike) -> str:
+        """Unlike ONNX's own Clip, this is sure to keep NaN, and takes a bound for each column."""
+        x = self("Where", self("Less", x, low), low, x)
+        return self("Where", self("Greater", x, high), high, x)
 
     def matrix(self, width: int) -> str:
         """The whole input, as this many columns without names."""
@@ -66,17 +93,32 @@ class Graph:
         self._outputs.append(self._declared(name, dtype, shape))
 
     def serialized(self, classes: Sequence[str]) -> bytes:
-        helper, inputs = self._onnx.helper, [self._declared("X", self.dtype, [self._width])]
+        helper, others = self._onnx.helper, self.other_columns
+        inputs = [
+            self._declared(name, dtype, [width])
+            for name, dtype, width in (
+                ("X", self.dtype, self._width),
+                ("categories", object, len(others["categories"])),
+                ("dates", np.float64, len(others["dates"])),
+            )
+            if width
+        ]
+        opsets = {"": OPSET} | ({"ai.onnx.ml": ML_OPSET} if others["categories"] else {})
         model = helper.make_model(
             helper.make_graph(self._nodes, "mcflearn", inputs, self._outputs, self._constants),
-            opset_imports=[helper.make_opsetid("", OPSET)],
+            opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
             ir_version=IR_VERSION,
             producer_name="mcflearn",
             producer_version=__version__,
         )
-        metadata = {"columns": list(self._places), "classes": classes}
+        metadata = {"columns": list(self._places), "classes": classes, **others}
         helper.set_model_props(model, {k: json.dumps(v) for k, v in metadata.items() if v})
         return model.SerializeToString()
+
+    def _other_column(self, input_name: str, column: str) -> str:
+        if column not in (columns := self.other_columns[input_name]):
+            columns.append(column)
+        return self("Gather", input_name, [columns.index(column)], axis=1)
 
     def _declared(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> "ValueInfoProto":
         return self._onnx.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *shape])
@@ -97,6 +139,6 @@ class Graph:
 
 def not_numeric(column: str) -> InputError:
     return InputError(
-        f"ONNX export covers models on numeric input, but this one reads {shown(column)} as text, "
-        "images, dates or words."
+        f"ONNX export covers numbers, dates and categories, but this model reads {shown(column)} "
+        "as text or images."
     )

@@ -68,7 +68,7 @@ _SUMMARIES = {
     "predict": "write one prediction for each row",
     "evaluate": "measure a model on labelled rows",
     "explain": "show the strongest features, overall or for one text",
-    "export": "write a model on numeric input as ONNX",
+    "export": "write a model without texts or images as ONNX",
 }
 
 
@@ -97,6 +97,11 @@ def _train(parser: argparse.ArgumentParser) -> None:
     for option in ROLE_OPTIONS:
         meaning = helps.get(option, f"is a {option}")
         add(f"--{option}", action="append", default=[], metavar="COLUMN", help=f"it {meaning}")
+
+    add = parser.add_argument_group("rows that are not alike or not independent").add_argument
+    add("--group", metavar="COLUMN", help="tune and judge on unseen values of it, such as patients")
+    add("--time", metavar="COLUMN", help="tune and judge on rows that come later by it")
+    add("--weight", metavar="COLUMN", help="how much each row counts")
 
     add = parser.add_argument_group("training").add_argument
     add("--time-budget", type=_AMOUNT, metavar="SECONDS", help="stop searching after this long")
@@ -164,6 +169,13 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add(
         "--id", action="append", metavar="COLUMN", help="a column to copy (default: the id columns)"
     )
+    add(
+        "--interval",
+        type=_number(float, 1e-9, 1, "between 0 and 1, such as 0.9"),
+        metavar="SHARE",
+        help="for a number, add the ends of a range that holds this share of rows, such as 0.9",
+    )
+    add("--explain", type=_COUNT, metavar="K", help="add each row's K largest contributions")
     add("--raw", action="store_true", help="do not escape cells that a spreadsheet would run")
     _reading(parser)
 

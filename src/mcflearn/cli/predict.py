@@ -12,6 +12,7 @@ from mcflearn._types import Array
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.terminal import Remarks, warn
 from mcflearn.cli.writers import Column, open_writer
+from mcflearn.linear_model._contributions import explain_rows
 from mcflearn.linear_model._predictor import Predictor
 
 FLAG = "no_known_features"
@@ -23,6 +24,8 @@ def run(arguments: Namespace) -> None:
     predictor = open_model(arguments)
     if arguments.top and predictor.kind == "number":
         raise InputError("--top is for classes, but this model predicts a number.")
+    if arguments.interval:
+        predictor.require_intervals()
     source = source_for(predictor, arguments, labelled=False)
     path = None if arguments.output == "-" else arguments.output
     if path is not None:
@@ -30,7 +33,7 @@ def run(arguments: Namespace) -> None:
     batches = batches_for(predictor, source)
     first = next(batches, None)
     ids = [] if first is None else _id_columns(first, predictor, arguments.id)
-    results = _result_names(predictor, arguments.top)
+    results = [*_result_names(predictor, arguments.top), *_extra_names(predictor, arguments), FLAG]
     # An id column called "prediction" gives way, so that the results keep their names.
     names = [*unique_names([*results, *ids])[len(results) :], *results]
     remarks, featureless = Remarks(), 0
@@ -41,7 +44,9 @@ def run(arguments: Namespace) -> None:
             featureless += int((~predictions.known).sum())
             copied = [table.strings(n) if table.find(n) else [""] * len(table) for n in ids]
             flags = (~predictions.known).astype(int)
-            write([*copied, *_results(predictor, predictions.scores, arguments.top), flags])
+            scores = predictions.scores
+            extras = _extras(predictor, table, scores, arguments)
+            write([*copied, *_results(predictor, scores, arguments.top), *extras, flags])
     describe(source, arguments.quiet)
     if featureless:
         warn(f"{counted(featureless, 'row')} had no feature that the model knows; see {FLAG}.")
@@ -67,7 +72,38 @@ def _result_names(predictor: Predictor, top: int | None) -> list[str]:
     else:
         ends = ["", *(f"_{rank}" for rank in range(2, min(top, len(predictor.labels)) + 1))]
         names = [stem + end for end in ends for stem in ("prediction", "probability")]
-    return [*names, FLAG]
+    return names
+
+
+def _extra_names(predictor: Predictor, arguments: Namespace) -> list[str]:
+    names = ["lower", "upper"] if arguments.interval else []
+    if count := _reason_count(predictor, arguments):
+        ranks = range(1, count + 1)
+        names += [f"{stem}_{rank}" for rank in ranks for stem in ("reason", "contribution")]
+        names += ["other_contributions", "intercept"]
+    return names
+
+
+def _extras(
+    predictor: Predictor, table: Table, scores: Array, arguments: Namespace
+) -> list[Column]:
+    """The interval's ends, and contributions that add up to the number or the class's score."""
+    columns: list[Column] = []
+    if arguments.interval:
+        columns += list(predictor.interval(table, scores, arguments.interval).T)
+    if count := _reason_count(predictor, arguments):
+        rows = explain_rows(predictor, table) if len(table) else []
+        for rank in range(count):
+            reasons = [row[rank] if rank < len(row) - 1 else ("", 0.0) for row in rows]
+            columns += [[name for name, _ in reasons], np.array([size for _, size in reasons])]
+        columns.append(np.array([sum(size for _, size in row[count:-1]) for row in rows], float))
+        columns.append(np.array([row[-1].amount for row in rows]))
+    return columns
+
+
+def _reason_count(predictor: Predictor, arguments: Namespace) -> int:
+    """No row has more reasons than the model has features, and two for gaps and bounds."""
+    return min(arguments.explain or 0, predictor.coef.shape[1] + 2)
 
 
 def _results(predictor: Predictor, scores: Array, top: int | None) -> list[Column]:

@@ -20,6 +20,7 @@ from mcflearn.cli.inputs import check_output, describe, source_of
 from mcflearn.cli.terminal import aligned, figure, say, show, warn
 from mcflearn.noise import NOISES
 from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
+from mcflearn.tables._row_settings import RowSettings
 from mcflearn.tables._source import TableSource
 
 
@@ -42,7 +43,8 @@ def run(arguments: Namespace) -> None:
 def read(arguments: Namespace, in_parts: bool) -> TableSource:
     files = source_of(arguments.files, arguments, expected=(arguments.target or "label",))
     check_output(arguments.output, files.paths)
-    target, task, roles = arguments.target, arguments.task, _role_overrides(arguments)
+    by_row = RowSettings(arguments.weight, arguments.group, arguments.time)
+    target, task, roles = arguments.target, arguments.task, by_row.roles(_role_overrides(arguments))
     if in_parts:
         from mcflearn.tables._files.source import read_files
 
@@ -56,7 +58,7 @@ def read(arguments: Namespace, in_parts: bool) -> TableSource:
         _describe_source(source)
     for note in source.sample.notes:
         warn(note)
-    return source
+    return by_row.applied_to(source)
 
 
 def read_unlabelled(examples: Examples, arguments: Namespace, in_parts: bool) -> Table | None:
@@ -117,10 +119,19 @@ def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) ->
     method = "nested cross-validation" if held_out.nested else "cross-validation"
     lost = f", {arguments.missing:.0%} of each lost" if arguments.missing else ""
     lost += ", classes weighted equally" * arguments.balanced
+    for column, words in (
+        (arguments.weight, "weighted by"),
+        (arguments.group, "of unseen"),
+        (arguments.time, "of later"),
+    ):
+        lost += f", {words} {shown(column)}" if column else ""
     noise = _noise_of(chosen) or "no noise"
     if on_text := _noise_of(chosen, "text_"):
         noise += f" on the columns, and {on_text} on the text"
     features = counted(model.predictor_.coef.shape[1], "feature")
+    features += {"curves": " for curves", "pairs": " for curves and pairs"}.get(
+        chosen.get("features"), ""
+    )
     show(
         f"Saved {arguments.output}: {features}, {chosen['loss']} loss, {noise}",
         *([f"Left out, as they did not lower the error: {listed(unused)}"] if unused else []),
@@ -134,6 +145,12 @@ def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) ->
     ]
     if held_out.without_noise is None:
         rows[1][3] = "not reached within --time-budget"
+    for other, words in ((held_out.unseen_groups, "unseen"), (held_out.later_rows, "later")):
+        if other is not None:
+            error, low, high = (figure(x, is_class) for x in (other.error, other.low, other.high))
+            rows.append(
+                ["", f"on {words} {shown(other.column)}", error, f"95% interval {low} to {high}"]
+            )
     show(*aligned(rows, right=[2]))
 
 

@@ -1,26 +1,35 @@
 """What a feature block is. Each kind of block is one file in its topic's package."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mcflearn._io.files import Table
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.link import Link
 from mcflearn._utils.onnx_graph import Graph, not_numeric
 from mcflearn._utils.schema import Part
-from mcflearn.linear_model._scoring import row_of_each_value, with_values
+from mcflearn.linear_model._scoring import as_dense, row_of_each_value, with_values
+from mcflearn.linear_model._shapes import Shape
 
 if TYPE_CHECKING:
     from mcflearn.noise._damage import Damage
 
 
 class Encoded(NamedTuple):
-    """A batch's features, whether each row has any that is known, and warnings for the user."""
+    """A batch's features, whether each row has any that is known, and warnings for the user.
+
+    A block that has averaged its features over some rows' gaps gives ``deviations``. From the
+    block's weights, that yields such rows and how their scores vary about the mean, as equally
+    likely (n_rows, n_draws, n_outputs) draws.
+    """
 
     matrix: Matrix
     known: Array
     notes: tuple[str, ...] = ()
+    deviations: Callable[[Array], Iterator[tuple[Array, Array]]] | None = None
 
 
 class Contribution(NamedTuple):
@@ -66,6 +75,10 @@ class Block(Part, ABC):
         """The features of the rows after the damage. ``X`` holds those before it."""
         return damage.values(X)
 
+    def damaged(self, table: Table, whole: Encoded, damage: "Damage") -> Encoded:
+        """All that `encode` would give after the damage."""
+        return whole._replace(matrix=self.corrupt(table, whole.matrix, damage))
+
     def contributions(self, table: Table, X: Matrix, amounts: Matrix) -> list[list[Contribution]]:
         """Each row's share of the score, in the user's terms.
 
@@ -80,6 +93,14 @@ class Block(Part, ABC):
         ``spreads`` are the features' standard deviations in training, if the model kept them.
         """
         return weights if spreads is None else weights * spreads
+
+    def shapes(self, coef: Array) -> list[Shape]:
+        """The effects of its columns in their own units, given its (n_outputs, n) weights."""
+        return []
+
+    def gap_variances(self, table: Table, coef: Array) -> Array:
+        """The variance of each row's one score over the gaps that `encode` does not leave NaN."""
+        return np.zeros(len(table))
 
     def onnx(self, graph: Graph) -> str:
         """Add the nodes of `encode`, and return the name of their output."""
@@ -113,8 +134,25 @@ class CellBlock(Block):
         features = np.arange(self.n_features)
         shape = self.n_features, len(self.columns)
         members = sparse.csr_matrix((np.ones(self.n_features), (features, self.sources)), shape)
-        totals = (sparse.csr_matrix(amounts) @ members).toarray()
-        return [list(map(Contribution, self.columns, row)) for row in totals.tolist()]
+        return sum_by_column(amounts, members, self.columns)
+
+
+def averaged(scores: Array, draws: Iterable[tuple[Array, Array]], link: Link) -> Array:
+    """The scores whose probabilities are the means over the draws of `Encoded.deviations`."""
+    scores = scores.copy()
+    for rows, deviations in draws:
+        drawn = (scores[rows, None] + deviations).reshape(-1, scores.shape[1])
+        log_p = link.log_probabilities(drawn).reshape(*deviations.shape[:2], -1)
+        scores[rows] = link.scores_of(np.logaddexp.reduce(log_p, axis=1), scores[rows])
+    return scores
+
+
+def sum_by_column(
+    amounts: Matrix, shares: Matrix, columns: Sequence[str]
+) -> list[list[Contribution]]:
+    """``shares`` is sparse, and says how each feature's amount is divided among the columns."""
+    totals = as_dense(amounts @ shares)
+    return [list(map(Contribution, columns, row)) for row in totals.tolist()]
 
 
 def has_values(X: Matrix) -> Array:

@@ -11,6 +11,8 @@ from mcflearn.linear_model._predictor import Predictor
 from mcflearn.linear_model._scoring import as_dense, row_of_each_value, with_values
 
 INTERCEPT, DENOISED, EMPTY_CELLS = "(intercept)", "(denoised features)", "(empty cells)"
+# What it takes to bring a number within the target's bounds.
+BOUND = "(bound)"
 # Amounts below these shares of the terms' total size are rounding. Text features are float32.
 FLOAT32_ROUNDING, FLOAT64_ROUNDING = 1e-6, 1e-14
 
@@ -24,9 +26,10 @@ def explain_rows(
     is the predicted class, or else the first output.
     """
     features, table = predictor.features, predictor.inputs_of(table)
-    parts = [block.encode(table).matrix for block in features.blocks]
-    X = features.join(parts)
-    scores = predictor.scores(X)
+    parts = [block.encode(table) for block in features.blocks]
+    encoded = features.combine(parts)
+    X, scores = encoded.matrix, predictor.scores_of(encoded)
+    bounded = predictor.choose(scores) if predictor.kind == "number" else scores
     if positions is None:
         is_class = predictor.kind == "classes"
         positions = predictor.choose(scores) if is_class else np.zeros(len(table), int)
@@ -39,7 +42,7 @@ def explain_rows(
     totals: list[dict[str, float]] = [defaultdict(float) for _ in range(len(table))]
     for (block, span), part in zip(features.spans(), parts, strict=True):
         prefix = features.prefix(block)
-        found = block.contributions(table, part, amounts[:, span])
+        found = block.contributions(table, part.matrix, amounts[:, span])
         for total, items in zip(totals, found, strict=True):
             for name, amount in items:
                 total[prefix + name] += amount
@@ -53,8 +56,9 @@ def explain_rows(
         # Empty cells also change how far the others are trusted, which belongs to no one column.
         rest = float(scores[row, output]) - intercept - sum(total.values())
         size = sum(map(abs, [intercept, *total.values()]))
-        if predictor.missing and abs(rest) > FLOAT32_ROUNDING * size:
+        if (predictor.missing or encoded.deviations) and abs(rest) > FLOAT32_ROUNDING * size:
             total[EMPTY_CELLS] = rest
+        total[BOUND] = float(bounded[row, output] - scores[row, output])
         ranked = [item for item in total.items() if abs(item[1]) > FLOAT64_ROUNDING * size]
         ranked.sort(key=lambda item: -abs(item[1]))
         explained.append([Contribution(n, sign * a) for n, a in [*ranked, (INTERCEPT, intercept)]])

@@ -12,7 +12,8 @@ from mcflearn._types import Array, Matrix
 from mcflearn._utils.onnx_graph import Graph
 from mcflearn._utils.schema import Part, Schema, require, tuple_of
 from mcflearn.linear_model._blocks import Block, Encoded
-from mcflearn.linear_model._steps import Step
+from mcflearn.linear_model._scoring import as_dense
+from mcflearn.linear_model._steps import Rescale, Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +68,29 @@ class FeatureMap(Part):
         for block in self.blocks:
             yield block, slice(start, start := start + block.n_features)
 
+    def weights_by_block(self, coef: Matrix) -> Iterator[tuple[Block, Array]]:
+        """Each block of cells, with the weights of its own features. None if a step mixes them."""
+        scales = [step.factors for step in self.steps if isinstance(step, Rescale)]
+        for block, span in self.spans() if len(scales) == len(self.steps) else ():
+            if not block.reads_text:
+                yield block, as_dense(coef[:, span]) * np.prod([s[span] for s in scales], axis=0)
+
     def encode(self, table: Table) -> Encoded:
-        parts = [block.encode(table) for block in self.blocks]
+        return self.combine([block.encode(table) for block in self.blocks])
+
+    def combine(self, parts: Sequence[Encoded]) -> Encoded:
+        """From each block's part. Steps must leave alone a block that has ``deviations``."""
         known = reduce(np.logical_or, [part.known for part in parts])
         notes = tuple(note for part in parts for note in part.notes)
-        return Encoded(self.join([part.matrix for part in parts]), known, notes)
+        pairs = zip(parts, self.spans(), strict=True)
+        varying = [(part.deviations, span) for part, (_, span) in pairs if part.deviations]
+
+        def deviations(coef: Matrix) -> Iterator[tuple[Array, Array]]:
+            for draw, span in varying:
+                yield from draw(as_dense(coef[:, span]))
+
+        X = self.join([part.matrix for part in parts])
+        return Encoded(X, known, notes, deviations if varying else None)
 
     def join(self, matrices: Sequence[Matrix]) -> Matrix:
         """The model's input, from a matrix for each block. It is dense if they all are."""

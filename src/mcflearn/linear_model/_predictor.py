@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.table import cell_text
 from mcflearn._selection.decisions import DecisionRule
+from mcflearn._selection.intervals import Intervals
 from mcflearn._types import Array, Matrix, TargetKind
 from mcflearn._utils.link import Link
 from mcflearn._utils.onnx_graph import Graph
@@ -23,8 +25,10 @@ from mcflearn._utils.schema import (
     sparse_floats,
     tuple_of,
 )
+from mcflearn.linear_model._blocks import Encoded, averaged
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._scoring import MissingModel, as_dense, linear_scores
+from mcflearn.linear_model._shapes import Shape
 
 if TYPE_CHECKING:
     from mcflearn.noise._damage import Damage
@@ -60,6 +64,7 @@ class Predictor(Part):
         The columns that name the rows.
     lost_as_zero : bool
         Whether the model expects a lost number to read 0, and not to be empty.
+    intervals : Intervals or None
     """
 
     features: FeatureMap
@@ -73,6 +78,7 @@ class Predictor(Part):
     target: str = "label"
     ids: tuple[str, ...] = ()
     lost_as_zero: bool = False
+    intervals: Intervals | None = None
 
     schema = Schema(
         features=FeatureMap,
@@ -86,6 +92,7 @@ class Predictor(Part):
         target=str,
         ids=tuple_of(str),
         lost_as_zero=bool,
+        intervals=optional(Intervals),
     )
 
     def __post_init__(self) -> None:
@@ -119,7 +126,7 @@ class Predictor(Part):
                 table.cells(name)
             return Predictions(np.zeros((0, self.n_outputs)), np.zeros(0, bool), ())
         encoded = self.features.encode(self.inputs_of(table))
-        scores = self.scores(encoded.matrix)
+        scores = self.scores_of(encoded)
         if not np.isfinite(scores).all():
             row = int(np.isfinite(scores).all(axis=1).argmin())
             raise InputError(f"{table.where(row)}: a value is too large to score.")
@@ -133,13 +140,54 @@ class Predictor(Part):
         """The (n_rows, n_outputs) scores of a matrix of features, which may hold NaN."""
         return linear_scores(X, self.coef, self.intercept, self.missing, self.link)
 
+    def scores_of(self, encoded: Encoded) -> Array:
+        """`scores`, with probabilities averaged over any gaps that a block has filled."""
+        scores = self.scores(encoded.matrix)
+        if self.link is None or encoded.deviations is None:
+            return scores
+        return averaged(scores, encoded.deviations(self.coef), self.link)
+
     def damaged_scores(self, table: Table, damages: Iterable["Damage"]) -> Iterator[Array]:
         """The scores of the rows, after each damage in turn."""
         table = self.inputs_of(table)
-        whole = [(block, block.encode(table).matrix) for block in self.features.blocks]
+        whole = [(block, block.encode(table)) for block in self.features.blocks]
         for damage in damages:
-            parts = [block.corrupt(table, X, damage) if damage.share else X for block, X in whole]
-            yield self.scores(self.features.join(parts))
+            parts = [block.damaged(table, p, damage) if damage.share else p for block, p in whole]
+            yield self.scores_of(self.features.combine(parts))
+
+    def gap_spreads(self, table: Table) -> Array:
+        """The standard deviation of each row's number over what its empty cells could hold."""
+        table, variances = self.inputs_of(table), np.zeros(len(table))
+        for block, weights in self.features.weights_by_block(self.coef):
+            variances += block.gap_variances(table, weights)
+        if self.missing is not None and len(table):
+            X = self.features.encode(table).matrix
+            if len(rows := np.flatnonzero(np.isnan(X @ np.zeros(X.shape[1])))):
+                variances[rows] += self.missing.variances(X[rows], self.coef)[:, 0]
+        return np.sqrt(variances)
+
+    def require_intervals(self) -> Intervals:
+        if self.intervals is None:
+            raise InputError(
+                "Intervals are for a number, but this model predicts classes."
+                if self.kind != "number"
+                else "This model has no intervals. Train it again, as a table model."
+            )
+        return self.intervals
+
+    def interval(self, table: Table, scores: Array, coverage: float) -> Array:
+        """The (n_rows, 2) ends of the prediction intervals of rows with these scores."""
+        intervals = self.require_intervals()
+        if not isinstance(coverage, Real) or not 0 < coverage < 1:
+            raise ValueError(f"coverage must be between 0 and 1, such as 0.9; got {coverage!r}.")
+        ends = intervals.around(self.decide(scores), self.gap_spreads(table), coverage)
+        return self.rule.numbers(ends)
+
+    def shapes(self) -> list[Shape]:
+        """The effects of the columns and pairs that have a range, the strongest first."""
+        blocks = self.features.weights_by_block(self.coef)
+        shapes = [shape for block, weights in blocks for shape in block.shapes(weights)]
+        return sorted(shapes, key=lambda shape: -shape.size)
 
     def probabilities(self, scores: Array) -> Array:
         assert self.link is not None

@@ -86,7 +86,7 @@ class MatrixSearch:
         effort: Effort | Literal["auto"] | None = "auto",
     ) -> None:
         self._data, self._options, self._workers = data, options, workers
-        self._test, self._exhaustive = test, exhaustive
+        self.test, self._exhaustive = test, exhaustive
         self._seeds = dict(zip(splits, rng.integers(2**63, size=len(splits)), strict=True))
         self._given, self._training = data, data.training(workers)
         self._effort = search_effort(self._training) if effort == "auto" else effort
@@ -96,20 +96,20 @@ class MatrixSearch:
             completed = complete(data, self._training, workers, self._effort)
             self._data, self._training = completed.data, completed.training
             self._missing = completed.missing
-        metric = Metric(None if data.classes is None else _calibrate, scorer, as_estimator)
+        metric = Metric(None if data.classes is None else calibrate_model, scorer, as_estimator)
         threads = workers if data.in_memory else None
         self.search = Search(splits, self._prepare, self._fit, metric, threads, deadline=deadline)
 
     def grids(self, losses: Any, noises: Any, alphas: Any) -> list[ParameterGrid]:
         """From the arguments of `MCFClassifierCV`. Those without noise come last."""
         grids = []
-        for grid in parameter_grids(losses, noises, alphas, self._test, self._training.columns):
+        for grid in parameter_grids(losses, noises, alphas, self.test, self._training.columns):
             # Building a configuration also reports any mistake before the fitting starts.
             loss = self._config(self._training, grid.candidate(grid.levels[0], grid.alphas[0])).loss
             grids.append(replace(grid, multi_class=loss.multi_class))
             # Under heavy test noise, neither form reliably beats the other.
             either_form = loss.form.multinomial and self._options.multi_class == "auto"
-            if self._test and grid.levels[0] and either_form:
+            if self.test and grid.levels[0] and either_form:
                 grids.append(replace(grid, multi_class="ovr"))
         return grids
 
@@ -143,7 +143,7 @@ class MatrixSearch:
     def refit(self, best: MatrixResult, calibrated: bool = True) -> Model:
         """The winner on all the rows, with the link that its out-of-fold scores call for."""
         link = best.calibration.link if calibrated and best.calibration else None
-        if link and (self._missing or self._test) and (trials := self._trials(best)):
+        if link and (self._missing or self.test) and (trials := self._trials(best)):
             link = before_averaging(link, trials)
         self.search.release_folds()
         config = self._config(self._training, best.candidate)
@@ -159,11 +159,11 @@ class MatrixSearch:
         training = self._data.take(split.train).training(self._workers)
         rows, held_out = self._given.fetch(split.test)
         missing = self._missing
-        if self._test is not None:
+        if self.test is not None:
             rng = np.random.default_rng(self._seeds[split])
-            copied, held_out = corrupt_held_out(held_out, self._test, rng)
+            copied, held_out = corrupt_held_out(held_out, self.test, rng)
             rows = rows[copied]
-            if self._test[0] == "missing":
+            if self.test[0] == "missing":
                 # A density of all the rows would have seen the values that these have just lost.
                 missing = fit_marginalizer(self._given, training, self._effort, split.test)
         if missing is None:
@@ -187,5 +187,5 @@ class MatrixSearch:
         )
 
 
-def _calibrate(held_out: OutOfFold, model: Model) -> Calibration:
+def calibrate_model(held_out: OutOfFold, model: Model) -> Calibration:
     return calibrate(held_out, unadjusted_link(model.config.loss))

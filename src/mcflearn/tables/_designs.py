@@ -1,14 +1,14 @@
 """The ways of turning a table into a matrix that are worth comparing. None of them sees a label."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
 from mcflearn._io.files import InputError, Table, concatenate
 from mcflearn._io.files.errors import shown
-from mcflearn._types import Matrix
+from mcflearn._types import Array, Matrix
 from mcflearn.image._block import ImageBlock
 from mcflearn.image._visual_words import VisualWords
 from mcflearn.linear_model._blocks import Block, CellBlock
@@ -19,8 +19,9 @@ from mcflearn.tables._blocks.categories import CategoryBlock
 from mcflearn.tables._blocks.matrix import MatrixBlock
 from mcflearn.tables._blocks.numbers import NumberBlock
 from mcflearn.tables._columns import Roles
-from mcflearn.tables._examples import FEATURE_ROLES
+from mcflearn.tables._examples import FEATURE_ROLES, Examples
 from mcflearn.tables._settings import Settings
+from mcflearn.tables._terms.variables import VariableBlock
 from mcflearn.text._block import TextBlock, texts_of
 from mcflearn.text._tokens import inverse_document_frequency, learn_vocabulary, tokenize
 
@@ -32,33 +33,64 @@ FEWEST_FOR_MIN_DF = 200
 DENOISED_NGRAMS = 20_000
 WORDS_PER_IMAGE, FEWEST_WORDS, MOST_WORDS = 0.5, 64, 2048
 
+# Fewer rows cannot show a curve. With more classes, each would need too many weights for one.
+FEWEST_ROWS_FOR_CURVES, MOST_CLASSES_FOR_CURVES = 40, 100
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
     features: FeatureMap
     parts: list[Matrix]  # each block's matrix, for the labelled rows and then the others
     loss: str = "logistic"
+    # What curves and pairs can be made of, with its matrix. None where they are not to be tried.
+    variables: tuple[VariableBlock, Array] | None = None
+
+    @property
+    def has_others(self) -> bool:
+        """Whether texts, images or a matrix follow the numbers and categories."""
+        return self._n_cells < len(self.parts)
 
     def then(self, step: Step, loss: str) -> "Design":
         features = replace(self.features, steps=(*self.features.steps, step))
-        return Design(features, self.parts, loss)
+        return replace(self, features=features, loss=loss)
+
+    def take(self, rows: Array | slice) -> "Design":
+        variables = self.variables and (self.variables[0], self.variables[1][rows])
+        return replace(self, parts=[part[rows] for part in self.parts], variables=variables)
 
     def of_cells(self) -> "Design":
-        """The numbers and categories alone, which come first, without the steps."""
-        blocks = tuple(block for block in self.features.blocks if isinstance(block, CellBlock))
-        return Design(FeatureMap(blocks, order=self.features.order), self.parts[: len(blocks)])
+        """The numbers and categories alone, without the steps."""
+        features = FeatureMap(self.features.blocks[: self._n_cells], order=self.features.order)
+        return Design(features, self.parts[: self._n_cells], variables=self.variables)
 
-    def matrix(self, rows: Any = slice(None)) -> Matrix:
+    def of_variables(self) -> "Design":
+        """The variables in place of the numbers and categories."""
+        assert self.variables is not None
+        block, values = self.variables
+        return Design(self.features_with(block), [values, *self.parts[self._n_cells :]], self.loss)
+
+    def features_with(self, block: Block) -> FeatureMap:
+        """The features, with this block in place of the numbers and categories, and unscaled."""
+        start, ones = self.of_cells().features.n_inputs, np.ones(block.n_features)
+        scales = cast("tuple[Rescale, ...]", self.features.steps)
+        steps = tuple(Rescale(np.r_[ones, step.factors[start:]]) for step in scales)
+        blocks = block, *self.features.blocks[self._n_cells :]
+        return replace(self.features, blocks=blocks, steps=steps)
+
+    @property
+    def _n_cells(self) -> int:
+        return sum(isinstance(block, CellBlock) for block in self.features.blocks)
+
+    def matrix(self, rows: slice = slice(None)) -> Matrix:
         return self.features.join([part[rows] for part in self.parts])
 
 
-def designs(
-    table: Table, roles: Roles, settings: Settings, extra: Table | None, fenced: bool = False
-) -> list[Design]:
+def designs(examples: Examples, settings: Settings, extra: Table | None) -> list[Design]:
     """The likeliest winner comes first. ``extra`` holds unlabelled rows of the target domain.
 
-    All designs have the same blocks, unless ``fenced`` adds some that read outliers as empty.
+    All designs have the same blocks, except that the first may read outliers as empty.
     """
+    table, roles = examples.table, examples.roles
     if extra is not None:
         for name in roles.of(*FEATURE_ROLES):
             extra.cells(name)
@@ -69,13 +101,28 @@ def designs(
         *(text_features(table, name, denoised=extra is not None) for name in roles.of("text")),
     ]
     found, order = [], tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
-    for columns in _columns(table, roles, settings, fenced):
+    for columns in _columns(table, roles, settings):
         if not (made := [(block, part) for block, part in (*columns, *others) if block.n_features]):
             raise InputError(f"{table.name} has no feature to learn from: its rows share no value.")
         features = FeatureMap(tuple(block for block, _ in made), order=order)
         plain = Design(features, [part for _, part in made])
+        if extra is None and _suits_curves(examples, settings) and plain.of_cells().parts:
+            numbers, categories = cast(
+                "tuple[NumberBlock, CategoryBlock]", [block for block, _ in columns]
+            )
+            marks_gaps = not settings.missing_share
+            inputs = VariableBlock.fit(table, numbers.numbers, categories.categories, marks_gaps)
+            plain = replace(plain, variables=(inputs, inputs.encode(table).matrix))
         found += _weighted(plain, settings)
-    return found if extra is None else [_denoised(found[0], settings)]
+    return found if extra is None else [_denoised(found[0], settings).take(slice(len(examples.y)))]
+
+
+def _suits_curves(examples: Examples, settings: Settings) -> bool:
+    """A noise that the user names acts on the values as they stand, so those stay straight."""
+    is_few = examples.task != "class" or len(set(examples.y.tolist())) <= MOST_CLASSES_FOR_CURVES
+    is_free = settings.noise in ("auto", "centered_blankout") and not settings.zero_matters
+    is_mixed = examples.table.matrix is None and not examples.roles.counts
+    return is_few and is_free and is_mixed and len(examples.y) >= FEWEST_ROWS_FOR_CURVES
 
 
 def _weighted(plain: Design, settings: Settings) -> list[Design]:
@@ -113,14 +160,12 @@ def _denoised(design: Design, settings: Settings) -> Design:
     return design.then(denoiser.fit(X).stack_, design.loss)
 
 
-def _columns(
-    table: Table, roles: Roles, settings: Settings, fenced: bool
-) -> list[list[tuple[Block, Matrix]]]:
+def _columns(table: Table, roles: Roles, settings: Settings) -> list[list[tuple[Block, Matrix]]]:
     """Without outliers if there are any, and then as they stand, since a long tail may be real."""
     if settings.missing_as == "zero":  # a lost code would pass for the code 0
         plain = {name: "number" if role == "code" else role for name, role in roles.columns.items()}
         roles = replace(roles, columns=plain)
-    numbers = [NumberBlock.fit(table, roles, fenced)]
+    numbers = [NumberBlock.fit(table, roles, drop_outliers=True)]
     if numbers[0].empties_outliers:
         numbers.append(NumberBlock.fit(table, roles))
     numbers = [_for_noise(block, table, settings) for block in numbers]

@@ -1,11 +1,11 @@
 """The scikit-learn face of the table pipeline."""
 
-import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from time import monotonic
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,16 +16,18 @@ from sklearn.metrics import accuracy_score
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import InputError, check_classes, shown
 from mcflearn._io.files.frames import stored_values
-from mcflearn._types import Array, Rows
-from mcflearn._utils.parameters import check_flag, check_non_negative, store_parameters
+from mcflearn._types import Array, Rows, Seed
+from mcflearn._utils.parameters import check_flag, check_non_negative
 from mcflearn._utils.validation import check_labels, check_targets
 from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._fitted import PredictsClasses
+from mcflearn.noise._base import Noise
 from mcflearn.tables._columns.roles import SCALAR_ROLES
 from mcflearn.tables._examples import Examples, label_rows, read_examples, typed_labels
 from mcflearn.tables._fitted import PredictsTables
-from mcflearn.tables._held_out import estimate_error, is_nested
+from mcflearn.tables._held_out import describe_dependence, estimate_error, is_nested, with_intervals
 from mcflearn.tables._learning import Learner
+from mcflearn.tables._row_settings import ByRow, RowSettings
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
 
@@ -34,8 +36,26 @@ MOST_NOTES = 10
 
 class _TableModel(PredictsTables):
     _task: ClassVar[str]
+    roles: Mapping[str, str] | None
+    noise: str | Noise
+    noise_level: float | None
+    missing_share: float
+    missing_as: str
+    time_budget: float | None
+    estimate_error: bool
+    random_state: Seed
+    n_jobs: int | None
+    verbose: bool | None
 
-    def fit(self, X: Any, y: Any = None, unlabelled: Any = None) -> Self:
+    def fit(
+        self,
+        X: Rows,
+        y: str | ArrayLike | None = None,
+        unlabelled: Rows | None = None,
+        sample_weight: ByRow = None,
+        groups: ByRow = None,
+        time: ByRow = None,
+    ) -> Self:
         """Work out each column's role, tune, and fit.
 
         Parameters
@@ -46,12 +66,27 @@ class _TableModel(PredictsTables):
         unlabelled : dataframe, optional
             Rows from where the model will be used. A :class:`MarginalizedDenoiser` then learns
             features that both kinds of row share.
+        sample_weight : str or array-like of shape (n_rows,), optional
+            How much each row counts, in the fit and in the held-out error. Like the next two, it
+            may name a column of ``X``.
+        groups : str or array-like of shape (n_rows,), optional
+            Such as each row's patient. The model is tuned and judged on groups that it has not
+            seen. A column of weights or groups is not used as a feature.
+        time : str or array-like of shape (n_rows,), optional
+            Dates or numbers. The model is tuned and judged on rows later than its training rows.
+
+        Returns
+        -------
+        self
         """
-        examples = self._examples(X, y)
+        if self.roles is not None and not isinstance(self.roles, Mapping):
+            raise ValueError(f"roles must be a dict from columns to roles, got {self.roles!r}.")
+        table, by_row = self._as_table(X), RowSettings(sample_weight, groups, time)
+        examples = self._examples(X, table, y, by_row.roles(self.roles))
         for note in examples.notes:
             warnings.warn(note, stacklevel=2)
         extra = None if unlabelled is None else self._as_table(unlabelled)
-        return self.fit_source(TableSource.of(examples), extra)
+        return self.fit_source(by_row.applied_to(TableSource.of(examples), len(table)), extra)
 
     def fit_source(self, source: TableSource, unlabelled: Table | None = None) -> Self:
         """The rest of ``fit``, once the target and the roles are known. The command enters here."""
@@ -73,17 +108,21 @@ class _TableModel(PredictsTables):
             list(chain(*source.map(partial(_notes, blocks))))[:MOST_NOTES] if blocks else ()
         ):
             warnings.warn(note, stacklevel=3)
+        for note in describe_dependence(held_out) if held_out else ():
+            warnings.warn(note, stacklevel=3)
         self.held_out_ = held_out
-        self.predictor_, self.roles_ = learned.predictor, dict(examples.roles.columns)
+        self.predictor_ = (
+            learned.predictor if source.class_counts else with_intervals(learned, source)
+        )
+        self.roles_ = dict(examples.roles.columns)
         self.best_params_, self.cv_results_ = learned.params, learned.cv_results
         return self
 
-    def _examples(self, X: Any, y: Any) -> Examples:
-        table = self._as_table(X)
-        if self.roles is not None and not isinstance(self.roles, Mapping):
-            raise ValueError(f"roles must be a dict from columns to roles, got {self.roles!r}.")
+    def _examples(
+        self, X: Rows, table: Table, y: str | ArrayLike | None, roles: Mapping[str, str]
+    ) -> Examples:
         if y is None or isinstance(y, str):
-            examples = read_examples(table, y, self._task, self.roles)
+            examples = read_examples(table, y, self._task, roles)
             if self._task != "class" or isinstance(X, Table):
                 return examples
             given = stored_values(X, list(table.columns).index(examples.target))
@@ -92,11 +131,11 @@ class _TableModel(PredictsTables):
         if self._task == "class":
             classes, places = check_labels(y, len(table), fractions=True)
             check_classes(len(classes), len(table), "y")
-            return label_rows(table, classes[places], self._task, self.roles)
+            return label_rows(table, classes[places], self._task, roles)
         values = check_targets(y, len(table))
         if values.size != len(table):
             raise ValueError(f"y must hold one number for each row, got shape {values.shape}.")
-        return label_rows(table, values.ravel(), self._task, self.roles)
+        return label_rows(table, values.ravel(), self._task, roles)
 
     def _settings(self) -> Settings:
         settings = Settings(
@@ -113,7 +152,7 @@ class _TableModel(PredictsTables):
         if self.time_budget is None:
             return settings
         budget = check_non_negative("time_budget", self.time_budget)
-        return replace(settings, deadline=time.monotonic() + budget)
+        return replace(settings, deadline=monotonic() + budget)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -167,9 +206,11 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         Each column's role.
     held_out_ : HeldOut or None
         The held-out ``error`` with its 95% interval from ``low`` to ``high``, beside the errors
-        ``without_noise`` and of the ``baseline``.
+        ``without_noise`` and of the ``baseline``. Where the table suggests them, it also has those
+        on ``unseen_groups`` and ``later_rows``.
     best_params_, cv_results_
-        The winning search's choice, and its table.
+        The winning search's choice, and its table. ``"features"`` is "straight", "curves" or
+        "pairs" where those were compared.
     predictor_ : Predictor
         The features, with the weights ``coef`` and ``intercept``.
 
@@ -192,24 +233,38 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
 
     def __init__(
         self,
-        roles: Any = None,
+        roles: Mapping[str, str] | None = None,
         *,
         loss: str = "auto",
-        noise: Any = "auto",
+        noise: str | Noise = "auto",
         noise_level: float | None = None,
         missing_share: float = 0.0,
         missing_as: str = "empty",
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         time_budget: float | None = None,
         estimate_error: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
         absent_as_empty: bool = False,
     ) -> None:
-        store_parameters(locals())
+        self.roles = roles
+        self.loss = loss
+        self.noise = noise
+        self.noise_level = noise_level
+        self.missing_share = missing_share
+        self.missing_as = missing_as
+        self.class_weight = class_weight
+        self.time_budget = time_budget
+        self.estimate_error = estimate_error
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.decimal = decimal
+        self.date_order = date_order
+        self.absent_as_empty = absent_as_empty
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that are predicted rightly. Labels such as 3.5 are allowed.
@@ -250,22 +305,34 @@ class TableRegressor(RegressorMixin, _TableModel):
 
     def __init__(
         self,
-        roles: Any = None,
+        roles: Mapping[str, str] | None = None,
         *,
-        noise: Any = "auto",
+        noise: str | Noise = "auto",
         noise_level: float | None = None,
         missing_share: float = 0.0,
         missing_as: str = "empty",
         time_budget: float | None = None,
         estimate_error: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
         absent_as_empty: bool = False,
     ) -> None:
-        store_parameters(locals())
+        self.roles = roles
+        self.noise = noise
+        self.noise_level = noise_level
+        self.missing_share = missing_share
+        self.missing_as = missing_as
+        self.time_budget = time_budget
+        self.estimate_error = estimate_error
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.decimal = decimal
+        self.date_order = date_order
+        self.absent_as_empty = absent_as_empty
 
     def predict(self, X: Rows) -> Array:
         """Predict each row's number.
@@ -280,3 +347,33 @@ class TableRegressor(RegressorMixin, _TableModel):
         ndarray of shape (n_rows,)
         """
         return self._predictor().decide(self._scores(X))
+
+    def predict_interval(self, X: Rows, coverage: float = 0.9) -> Array:
+        """Give each row a range that its number should fall in.
+
+        The ranges come from the residuals of held-out training rows, so they hold for rows like
+        those. They are wider where such rows were predicted worse, and for rows with gaps.
+
+        Parameters
+        ----------
+        X : pandas or polars dataframe, or dict of columns
+        coverage : float, default=0.9
+            The share of rows that should fall in their range.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and the upper ends.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from mcflearn import TableRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = TableRegressor(estimate_error=False).fit(X[:300], y[:300])
+        >>> low, high = model.predict_interval(X[300:]).T
+        >>> round(float(((low <= y[300:]) & (y[300:] <= high)).mean()), 1)
+        0.9
+        """
+        table = self._table(X)
+        return self._predictor().interval(table, self._scores(table), coverage)

@@ -10,6 +10,7 @@ from mcflearn._types import Array, Rows
 from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._fitted import PredictorEstimator
+from mcflearn.linear_model._shapes import Shape
 from mcflearn.text._tokens.inputs import check_texts
 
 
@@ -71,6 +72,25 @@ class PredictsTables(PredictorEstimator):
         for note in self._predictor().predict(table).notes:
             warnings.warn(note, stacklevel=2)
         return self._explain(table, label)
+
+    def shapes(self) -> list[Shape]:
+        """Give the effect of each column, and of each pair, across its range.
+
+        Returns
+        -------
+        list of Shape
+            The strongest first. Each has a ``name``, the ``scales`` of its one or two variables,
+            and the ``effect`` on the scores at their points. Texts and images have none.
+
+        Examples
+        --------
+        >>> from mcflearn import TableRegressor
+        >>> flats = {"area": [30, 45, 60, 75, 90, 105], "rent": [600, 900, 1200, 1500, 1800, 2100]}
+        >>> [shape] = TableRegressor(estimate_error=False).fit(flats, "rent").shapes()
+        >>> shape.name, shape.scales[0].values[:2].tolist(), shape.effect[:2, 0].round(-1).tolist()
+        ('area', [30.0, 45.0], [-750.0, -450.0])
+        """
+        return self._predictor().shapes()
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
         """Name the columns of ``predictor_.coef``.

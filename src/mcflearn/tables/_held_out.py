@@ -5,23 +5,49 @@ also cheap, the search is therefore repeated inside an outer cross-validation.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from mcflearn._selection.folds import Split, make_folds
-from mcflearn._selection.metrics import HeldOut, rmse_interval, root_mean_square, share_interval
+from mcflearn._io.files.errors import advice, shown
+from mcflearn._selection.folds import Split
+from mcflearn._selection.intervals import Intervals
+from mcflearn._selection.metrics import (
+    Estimate,
+    HeldOut,
+    rmse_interval,
+    root_mean_square,
+    share_interval,
+)
+from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
-from mcflearn._utils.validation import class_factors
+from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._corrupt import as_generator
 from mcflearn.noise._damage import Damage
-from mcflearn.tables._learning import Learned, Learner
+from mcflearn.tables._dependence import find_group_column, find_time_column
+from mcflearn.tables._learning import Learner
+from mcflearn.tables._row_settings import read_groups, read_times
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
+from mcflearn.tables._tuning import Learned, folds_of
 
 # From this many rows, the best of a few dozen candidates gains far less by chance than the width
 # of the error's interval.
 NESTED_BELOW = 1000
+# Fewer rows are too few for a second estimate to differ from the first beyond chance.
+FEWEST_FOR_OTHER_FOLDS = 100
+
+
+class _Figures(NamedTuple):
+    error: float
+    low: float
+    high: float
+    rows: int
+    baseline: float
+
+    def held_out(self, nested: bool, without_noise: float | None) -> HeldOut:
+        return HeldOut(*self[:4], nested, without_noise, self.baseline)
 
 
 def is_nested(source: TableSource) -> bool:
@@ -39,90 +65,142 @@ def estimate_error(
     may_drop_noise = settings.noise_level is None
     quiet = replace(settings, noise_level=0.0)
     if is_nested(learner.source):
-        noisy, clean = _nested_figures(learner, learned, settings)
-        if may_drop_noise and clean.error < noisy.error:
-            return learner.learn(quiet), replace(clean, without_noise=clean.error)
-        return learned, replace(noisy, without_noise=clean.error)
-    clean_error = learned.without_noise()
-    if may_drop_noise and clean_error is not None and clean_error < learned.error:
-        rival = learner.learn(quiet)
-        learned, clean_error = rival if rival.error < learned.error else learned, rival.error
-    return learned, replace(
-        _search_figures(learner.source, learned, settings), without_noise=clean_error
+        figures, clean = _nested_figures(learner, learned, settings)
+        if may_drop_noise and clean.error < figures.error:
+            learned, figures = learner.learn(quiet) if _is_noisy(learned) else learned, clean
+        held_out = figures.held_out(True, clean.error)
+    else:
+        clean_error = learned.without_noise()
+        if may_drop_noise and clean_error is not None and clean_error < learned.error:
+            rival = learner.learn(quiet)
+            learned, clean_error = rival if rival.error < learned.error else learned, rival.error
+        held_out = _search_figures(learned.error, learned.out_of_fold).held_out(False, clean_error)
+    return learned, _with_other_folds(held_out, learner.source, learned, settings)
+
+
+def describe_dependence(held_out: HeldOut) -> list[str]:
+    """Warnings where new groups or later rows fare worse than random rows, beyond chance."""
+    notes = []
+    for other, which, parameter, flag in (
+        (held_out.unseen_groups, "new", "groups", "--group"),
+        (held_out.later_rows, "later", "time", "--time"),
+    ):
+        if other is not None and other.low > held_out.high:
+            name = shown(other.column)
+            how = advice(python=f"{parameter}={other.column!r} in fit", command=f"{flag} {name}")
+            notes.append(
+                f"Rows with a {which} {name} have a held-out error of {other.error:.3g}, against "
+                f"{held_out.error:.3g} for random rows. To tune for such rows, use {how}."
+            )
+    return notes
+
+
+def with_intervals(learned: Learned, source: TableSource) -> Predictor:
+    """A regression, with the prediction intervals that its out-of-fold residuals call for."""
+    predictor, held_out = learned.predictor, learned.out_of_fold
+    spreads = np.zeros(source.n_rows)
+    if len(sampled := np.flatnonzero(np.isin(source.sample_rows, held_out.rows))):
+        known = predictor.gap_spreads(source.sample.table.take(sampled))
+        spreads[:] = np.median(known)  # for held-out rows that are not in the sample
+        spreads[source.sample_rows[sampled]] = known
+    guess, y = predictor.choose(held_out.scores)[:, 0], held_out.target[:, 0]
+    return replace(
+        predictor, intervals=Intervals.fit(guess, y, held_out.weight, spreads[held_out.rows])
     )
 
 
-def _search_figures(source: TableSource, learned: Learned, settings: Settings) -> HeldOut:
-    error, n_rows = learned.error, learned.rows
-    if source.class_counts:
-        low, high, baseline = _class_figures(error, n_rows, source, settings)
-    else:
-        assert learned.out_of_fold is not None
-        y, guess = learned.out_of_fold.target[:, 0], learned.out_of_fold.scores[:, 0]
-        low, high, baseline = _number_figures(error, n_rows, guess - y, y)
-    return HeldOut(error, low, high, n_rows, False, None, baseline)
+def _is_noisy(learned: Learned) -> bool:
+    return any(level for name, level in learned.params.items() if name.endswith("noise_level"))
 
 
-def _nested_figures(learner: Learner, learned: Learned, settings: Settings) -> list[HeldOut]:
+def _with_other_folds(
+    held_out: HeldOut, source: TableSource, learned: Learned, settings: Settings
+) -> HeldOut:
+    """Add the same model's error on unseen groups or later rows, where the table suggests them."""
+
+    def estimate(column: str, other: TableSource) -> Estimate | None:
+        if settings.time_left == 0:
+            return None
+        return Estimate(column, *_search_figures(*learned.repeated(other))[:4])
+
+    if source.n_rows < FEWEST_FOR_OTHER_FOLDS:
+        return held_out
+    if source.groups is None and (name := find_group_column(source.sample)):
+        grouped = replace(source, groups=read_groups(source, name))
+        held_out = replace(held_out, unseen_groups=estimate(name, grouped))
+    if source.time is None and (name := find_time_column(source.sample)):
+        timed = replace(source, time=read_times(source, name))
+        held_out = replace(held_out, later_rows=estimate(name, timed))
+    return held_out
+
+
+def _search_figures(error: float, held_out: OutOfFold) -> _Figures:
+    n_rows = len(np.unique(held_out.rows))
+    if held_out.target.ndim == 1:
+        return _class_figures(error, held_out.target, held_out.weight, n_rows)
+    y = held_out.target[:, 0]
+    return _number_figures(error, held_out.scores[:, 0] - y, y, held_out.weight, n_rows)
+
+
+def _nested_figures(learner: Learner, learned: Learned, settings: Settings) -> list[_Figures]:
     """With noise and without."""
-    source = learner.source
-    data, rng = learner.data(learned, settings), as_generator(settings.random_state)
-    splits = make_folds(data, rng, None, source.groups, source.time)
+    source, data = learner.source, learner.data(learned, settings)
+    splits, labels = folds_of(source, data, settings), data.labels()
     rows = np.concatenate([split.test for split in splits])
-    y, weight = source.sample.y[rows], data.labels().weight[rows]
-    figures = []
-    for guess in _nested_guesses(learner, splits, settings, rng):
+    y, weight, figures = source.sample.y[rows], labels.weight[rows], []
+    for guess in _nested_guesses(learner, splits, settings):
         if source.class_counts:
             error = float(np.average(guess != y, weights=weight))
-            low, high, baseline = _class_figures(error, len(y), source, settings)
+            figures.append(_class_figures(error, labels.target[rows], weight, len(y)))
         else:
             error = root_mean_square((guess - y) * np.sqrt(weight / weight.mean()))
-            low, high, baseline = _number_figures(error, len(y), guess - y, y)
-        figures.append(HeldOut(error, low, high, len(y), True, None, baseline))
+            figures.append(_number_figures(error, guess - y, y, weight, len(y)))
     return figures
 
 
-def _class_figures(
-    error: float, n_rows: int, source: TableSource, settings: Settings
-) -> tuple[float, float, float]:
-    """The ends of the error's interval, and the error of guessing the heaviest class."""
-    counts = source.class_counts
-    sizes = np.array(list(counts.values()), dtype=float)
-    factors = class_factors(settings.class_weight, np.array(list(counts), dtype=object), sizes)
-    shares = sizes * factors / (sizes @ factors)
+def _class_figures(error: float, classes: Array, weight: Array, n_rows: int) -> _Figures:
+    """The baseline is the error of guessing the heaviest class."""
+    shares = weight / weight.sum()
     # Unequal weights make the rows count for fewer.
-    effective_rows = n_rows / float(sizes.sum() * (shares**2 / sizes).sum())
-    return *share_interval(error, effective_rows), float(1 - shares.max())
+    effective_rows = n_rows / (len(shares) * float(shares @ shares))
+    baseline = float(1 - np.bincount(classes, shares).max())
+    return _Figures(error, *share_interval(error, effective_rows), n_rows, baseline)
 
 
 def _number_figures(
-    error: float, n_rows: int, residuals: Array, y: Array
-) -> tuple[float, float, float]:
-    """The same, with guessing the mean."""
-    return *rmse_interval(error, residuals, n_rows), root_mean_square(y - y.mean())
+    error: float, residuals: Array, y: Array, weight: Array, n_rows: int
+) -> _Figures:
+    """The baseline is the error of guessing the mean."""
+    roots = np.sqrt(weight / weight.mean())
+    baseline = root_mean_square((y - np.average(y, weights=weight)) * roots)
+    return _Figures(error, *rmse_interval(error, residuals * roots, n_rows), n_rows, baseline)
 
 
 def _nested_guesses(
-    learner: Learner, splits: list[Split], settings: Settings, rng: np.random.Generator
+    learner: Learner, splits: list[Split], settings: Settings
 ) -> tuple[Array, Array]:
     """The held-out rows' predictions by models that never saw them, with noise and without."""
     table, y = learner.source.sample.table, learner.source.sample.y
-    levels = [settings.noise_level] if settings.noise_level == 0 else [settings.noise_level, 0.0]
-    guesses: list[list[Array]] = [[] for _ in levels]
-    left = len(splits) * len(levels)
-    with progress_bar("Estimating the error", left, settings.verbose) as advance:
-        for split in splits:
-            damage = Damage(
-                settings.missing_share, int(rng.integers(2**31)), settings.missing_as == "zero"
-            )
-            for parts, level in zip(guesses, levels, strict=True):
-                guess = y[np.full(len(split.test), split.train[0])]
-                if (y[split.train] != guess[0]).any():
+    rng, guesses = as_generator(settings.random_state), ([], [])  # type: ignore[var-annotated]
+    with progress_bar("Estimating the error", len(splits), settings.verbose) as advance:
+        for done, split in enumerate(splits):
+            seed, left = int(rng.integers(2**31)), 2 * (len(splits) - done)
+            damage = Damage(settings.missing_share, seed, settings.missing_as == "zero")
+            guess = y[np.full(len(split.test), split.train[0])]
+            differs = _can_learn(learner.source, split.train)
+            for parts, level in zip(guesses, (settings.noise_level, 0.0), strict=True):
+                if differs:
                     quiet = replace(settings.with_time(1 / left), noise_level=level, verbose=False)
-                    predictor = learner.learn(quiet, split.train).predictor
-                    [scores] = predictor.damaged_scores(table.take(split.test), [damage])
-                    guess = predictor.decide(scores)
+                    learned = learner.learn(quiet, split.train)
+                    [scores] = learned.predictor.damaged_scores(table.take(split.test), [damage])
+                    # A search that chose no noise need not be run again without it.
+                    guess, differs = learned.predictor.decide(scores), _is_noisy(learned)
                 parts.append(guess)
-                left -= 1
-                advance(1)
-    return np.concatenate(guesses[0]), np.concatenate(guesses[-1])
+            advance(1)
+    return np.concatenate(guesses[0]), np.concatenate(guesses[1])
+
+
+def _can_learn(source: TableSource, rows: Array) -> bool:
+    """Whether a search on these rows has two targets to tell apart, and something to hold out."""
+    by_row = (source.sample.y, source.groups, source.time)
+    return all((each[rows] != each[rows[0]]).any() for each in by_row if each is not None)

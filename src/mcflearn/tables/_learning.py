@@ -2,49 +2,28 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from mcflearn._core.fitting.data import RowSource
-from mcflearn._core.linalg.workers import Workers
 from mcflearn._io.files import Table
-from mcflearn._selection.folds import Split, make_folds
+from mcflearn._selection.bounds import Bounds
 from mcflearn._selection.out_of_fold import OutOfFold
-from mcflearn._selection.search import parameters_of
-from mcflearn._types import Array, TargetKind
-from mcflearn.linear_model._features import FeatureMap
-from mcflearn.linear_model._grid import check_test_corruption
-from mcflearn.linear_model._options import FitOptions
-from mcflearn.linear_model._predictor import Predictor
-from mcflearn.linear_model._search import MatrixSearch
-from mcflearn.noise._corrupt import as_generator
+from mcflearn._types import Array
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
-from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, beside, folded
+from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, folded
 from mcflearn.tables._texts import scores_of_all_rows, tune_text_columns
+from mcflearn.tables._tuning import Learned, tune
 from mcflearn.text._block import texts_of
 from mcflearn.text._search import TunedText
 
 # Beside other columns, fewer texts than this get no model of their own: a fold might have none.
 FEWEST_TEXTS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Learned:
-    """A model, and what the search that chose it found."""
-
-    predictor: Predictor
-    params: dict[str, Any]
-    cv_results: dict[str, Any]
-    error: float  # out of fold
-    rows: int  # how many were held out
-    without_noise: Callable[[], float | None]  # that error at level 0, if there is time for it
-    out_of_fold: OutOfFold | None = None  # numbered among the rows that were learned from
 
 
 class Learner:
@@ -60,21 +39,23 @@ class Learner:
         self._texts = texts if enough and suits else ()
         self._designs: list[Design] = []
         if not self._texts or not alone:
-            self._designs = designs(sample.table, sample.roles, settings, unlabelled, fenced=True)
+            self._designs = designs(sample, settings, unlabelled)
 
     def learn(self, settings: Settings, rows: Array | None = None) -> Learned:
         """From all the source's rows, or some."""
+        part = self.source if rows is None else self.source.take(rows)
         ways: list[Callable[[Settings], Learned | None]] = [
-            partial(self._from_design, design, rows) for design in self._designs
+            partial(tune, part, design if rows is None else design.take(rows))
+            for design in self._designs
         ]
         best = None
         if self._texts:
-            part, own = self._part(rows), settings.with_time(1 / (1 + 2 * len(ways)))
+            own = settings.with_time(1 / (1 + 2 * len(ways)))
             stacks = bool(ways) and rows is None and self._can_stack(settings)
             text = tune_text_columns(part, self._texts, own, stacks and part.time is None)
             best = self._from_text(text, part, settings)
             if stacks:
-                ways.append(partial(self._stacked, text))
+                ways.append(partial(self._stacked, part, text))
         for done, way in enumerate(ways):
             rival = way(settings.with_time(1 / (len(ways) - done)))
             if rival is not None and (best is None or self._cost(rival) < self._cost(best)):
@@ -86,34 +67,25 @@ class Learner:
             ids=tuple(self.source.sample.roles.of("id")),
             lost_as_zero=settings.missing_as == "zero",
         )
+        if not part.class_counts:
+            predictor = replace(predictor, rule=Bounds.of(part.sample.y))
         return replace(best, predictor=predictor)
 
     def data(self, learned: Learned, settings: Settings) -> RowSource:
         """The rows with any features that tell them apart, for making folds."""
         if self._designs:
-            return self._data(self._designs[0], None, settings)
+            return self.source.data(self._designs[0].features, settings, self._designs[0].matrix())
         return self.source.data(learned.predictor.features, settings)
 
-    def _part(self, rows: Array | None) -> TableSource:
-        return self.source if rows is None else self.source.take(rows)
-
-    def _data(self, design: Design, rows: Array | None, settings: Settings) -> RowSource:
-        encoded = design.matrix(slice(len(self.source.sample.y)) if rows is None else rows)
-        return self._part(rows).data(design.features, settings, encoded)
-
     def _cost(self, learned: Learned) -> float:
-        """Discarding values has to gain a standard error, so that chance alone seldom does it."""
+        """Taking outliers as they stand has to gain a standard error, which chance seldom does."""
         blocks, error = learned.predictor.features.blocks, learned.error
-        if not any(block.empties_outliers for block in blocks):
+        first = self._designs[0].features.blocks[0]
+        reads_numbers = bool(set(first.columns) & set(learned.predictor.features.columns))
+        if not (first.empties_outliers and reads_numbers) or blocks[0].empties_outliers:
             return error
         variance = error * (1 - error) if self.source.class_counts else error**2 / 2
         return error + math.sqrt(max(variance, 0) / learned.rows) + 1e-12
-
-    def _from_design(self, design: Design, rows: Array | None, settings: Settings) -> Learned:
-        data = self._data(design, rows, settings)
-        splits = folds_of(self._part(rows), data, settings)
-        is_dense = isinstance(design.matrix(slice(1)), np.ndarray)
-        return tune(data, splits, design.features, design.loss, is_dense, settings)
 
     def _from_text(self, text: TunedText, part: TableSource, settings: Settings) -> Learned:
         """All the texts read as one, and nothing else."""
@@ -123,7 +95,13 @@ class Learner:
                 return text.without_noise
             return tune_text_columns(part, self._texts, replace(settings, noise_level=0.0)).error
 
-        figures = text.cv_results, text.error, text.n_held_out, without_noise, text.out_of_fold
+        def repeated(source: TableSource) -> tuple[float, OutOfFold]:
+            again = tune_text_columns(source, self._texts, settings)
+            assert again.out_of_fold is not None
+            return again.error, again.out_of_fold
+
+        assert text.out_of_fold is not None
+        figures = text.cv_results, text.error, text.out_of_fold, without_noise, repeated
         return Learned(text.predictor, text.params, *figures)
 
     def _can_stack(self, settings: Settings) -> bool:
@@ -132,23 +110,17 @@ class Learner:
         enough = source.n_rows >= FEWEST_TO_STACK and rarest >= RAREST_TO_STACK
         return enough and not settings.missing_share and bool(self._designs[0].of_cells().parts)
 
-    def _stacked(self, text: TunedText, settings: Settings) -> Learned | None:
+    def _stacked(self, source: TableSource, text: TunedText, settings: Settings) -> Learned | None:
         """The other columns beside the text's out-of-fold scores."""
         if settings.time_left == 0:
             return None
-        source, cells = self.source, self._designs[0].of_cells()
         if source.time is not None:
             # Folds that look forward in time leave the earlier half of the rows without a score.
             timeless, own = replace(source, time=None), settings.with_time(0.5)
             text = tune_text_columns(timeless, self._texts, own, every_row=True)
         scores = scores_of_all_rows(text, source.n_rows)
-        data = self._data(self._designs[0], None, settings)
         unit = float(scores.std()) / SCORE_SPREAD or 1.0
-        X = beside(cells.matrix(), scores / unit)
-        stacked, splits = source.data(cells.features, settings, X), folds_of(source, data, settings)
-        outer = tune(
-            stacked, splits, cells.features, "logistic", isinstance(X, np.ndarray), settings
-        )
+        outer = tune(source, self._designs[0].of_cells(), settings, scores / unit)
         counts = text.predictor.features.encode(source.sample.table).matrix
         predictor = folded(outer.predictor, text.predictor, counts, unit)
 
@@ -157,6 +129,14 @@ class Learner:
                 return outer.without_noise()
             clean = replace(settings, noise_level=0.0)
             return None if settings.time_left == 0 else self.learn(clean).error
+
+        def repeated(other: TableSource) -> tuple[float, OutOfFold]:
+            # The text's scores, too, must come from other groups.
+            timed = replace(settings, deadline=np.inf)
+            scored = tune_text_columns(other, self._texts, timed, every_row=other.time is None)
+            again = self._stacked(other, scored, timed)
+            assert again is not None
+            return again.error, again.out_of_fold
 
         # The last search is the one that the error comes from. The text's choices are fixed in it.
         fixed = {f"text_{name}": value for name, value in text.params.items()}
@@ -167,56 +147,5 @@ class Learner:
             params=outer.params | fixed,
             cv_results=results,
             without_noise=without_noise,
+            repeated=repeated,
         )
-
-
-def folds_of(source: TableSource, data: RowSource, settings: Settings) -> list[Split]:
-    return make_folds(data, as_generator(settings.random_state), None, source.groups, source.time)
-
-
-def tune(
-    data: RowSource,
-    splits: list[Split],
-    features: FeatureMap,
-    loss: str,
-    is_dense: bool,
-    settings: Settings,
-) -> Learned:
-    """Search levels and penalties on one matrix. ``loss`` is for classes, unless one is fixed."""
-    loss = (
-        "quadratic" if data.classes is None else loss if settings.loss == "auto" else settings.loss
-    )
-    test = check_test_corruption(settings.test_corruption(is_dense))
-    noise, level = settings.noise, settings.noise_level
-    if noise == "auto" and test is not None:
-        noise = "centered_blankout" if test[0] == "missing" else test[0]
-    noises = None
-    if level is not None or settings.fixed_noise is not None:
-        noises = {noise: None if level is None else [level]}
-    rng = as_generator(settings.random_state).spawn(1)[0]
-    with Workers(settings.n_jobs) as workers:
-        tuner = MatrixSearch(
-            data, splits, FitOptions(), workers, rng, test=test, deadline=settings.deadline
-        )
-        *noisy, clean = grids = tuner.grids(loss, noises, None)
-        best = tuner.best_of(noisy if level else grids, settings.verbose)
-        # Level 0 is still wanted for comparison, but must not win over a level that is fixed.
-        if level and not tuner.search.out_of_time:
-            tuner.best_of([clean], settings.verbose).release()
-        model = tuner.refit(best)
-    without = [r for r in tuner.search.results.values() if not r.candidate.noise_level]
-    clean_error = min(without, key=lambda result: result.loss).error if without else None
-    used, fit = model.config.noise.noise, model.fit
-    kind: TargetKind = "number" if data.classes is None else "classes"
-    predictor = Predictor(
-        features, fit.weights.T, fit.intercept, model.missing_rule, data.classes, model.link, kind
-    )
-    return Learned(
-        predictor,
-        parameters_of(best.candidate) | {"noise": used if isinstance(used, str) else noise},
-        tuner.search.cv_results(),
-        best.error,
-        sum(len(split.test) for split in splits),
-        lambda: clean_error,
-        best.out_of_fold,
-    )

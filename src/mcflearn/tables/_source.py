@@ -62,6 +62,11 @@ class TableSource:
         taken = {name: values[rows] for name, values in by_row.items() if values is not None}
         return replace(self.of(sample), **taken)
 
+    def of_sample(self) -> "TableSource":
+        """The sample alone, as a source in memory."""
+        weight = None if self.weight is None else self.weight[self.sample_rows]
+        return replace(self.of(self.sample), weight=weight)
+
     def data(self, features: FeatureMap, settings: Settings, encoded: Matrix = None) -> RowSource:
         """All the rows' features and targets. ``encoded`` is the sample's matrix, if it is made."""
         X = features.encode(self.sample.table).matrix if encoded is None else encoded

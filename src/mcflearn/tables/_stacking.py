@@ -31,8 +31,7 @@ def folded(outer: Predictor, text: Predictor, counts: Matrix, unit: float) -> Pr
 
     ``counts`` is the text's training matrix, from which the rule for NaN is extended.
     """
-    assert isinstance(outer.missing, Marginalizer)
-    n_own = outer.features.n_inputs
+    n_own, missing = outer.features.n_inputs, outer.missing
     mixing = outer.coef[:, n_own:] / unit
     weights = mixing @ text.coef
     means = np.asarray(counts.mean(axis=0), dtype=np.float64).ravel()
@@ -42,5 +41,7 @@ def folded(outer: Predictor, text: Predictor, counts: Matrix, unit: float) -> Pr
         features=replace(outer.features, blocks=outer.features.blocks + text.features.blocks),
         coef=np.hstack([outer.coef[:, :n_own], weights]),
         intercept=outer.intercept + mixing @ text.intercept,
-        missing=outer.missing.beside(n_own, means, variances),
+        missing=missing.beside(n_own, means, variances)
+        if isinstance(missing, Marginalizer)
+        else None,
     )

@@ -100,9 +100,9 @@ def test_steps_before_the_weights_agree(run, kind):
         assert_agrees_or_is_nan(found, expected, read, atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["text_classifier", "table_classifier", "image_pipeline"])
+@pytest.mark.parametrize("kind", ["text_classifier", "table_regressor", "image_pipeline"])
 def test_other_input_is_refused(kind, tmp_path):
-    with pytest.raises(ValueError, match="covers models on numeric input"):
+    with pytest.raises(ValueError, match="as text or images"):
         mcflearn.export_onnx(mcflearn.load(FIXTURES / "format1" / f"{kind}.mcf"), tmp_path / "m")
 
 

@@ -87,7 +87,7 @@ def test_a_later_batch_spelled_another_way(sparse, monkeypatch):
         "Price ": ["6,5", "soon", ""],
         "town": [" ROME", "Bern", ""],
     }
-    matrix, known, notes = encoding.encode(as_table(batch))
+    matrix, known, notes = encoding.encode(as_table(batch))[:3]
     expected = [[2, 1, 0, 1], [NAN, NAN, 0, 0], [NAN, -1, 0, 0]]
     assert_allclose(matrix.toarray() if sparse else matrix, expected)
     assert known.tolist() == [True, False, True]

@@ -1,4 +1,4 @@
-"""A model on numeric input as an ONNX graph of plain operators, computed in float64."""
+"""A model as an ONNX graph of plain operators, computed in float64."""
 
 import os
 
@@ -10,16 +10,18 @@ from mcflearn._utils.onnx_graph import Graph
 
 
 def export_onnx(model: object, path: str | os.PathLike[str], *, double: bool = False) -> None:
-    """Write a model on numeric input as ONNX.
+    """Write a model of numbers, dates and categories as ONNX.
 
-    The input ``X`` has a column for each feature, with NaN where a value is absent. A classifier's
+    The input ``X`` has a column for each number, with NaN where a value is absent. A table's words
+    go in the input ``categories``, and its dates in ``dates``, as days since 1970. A classifier's
     outputs are ``label`` and ``probabilities``, and a regressor's is ``prediction``. The metadata
-    ``columns`` and ``classes`` give their order, as JSON lists.
+    ``columns``, ``categories``, ``dates`` and ``classes`` give their order, as JSON lists.
+    A row that lacks a number gets NaN, and the label "" or the least int64.
 
     Parameters
     ----------
     model : fitted estimator
-        One that reads numbers: not texts, images, dates or categories that are words.
+        One that reads neither texts nor images.
     path : str or path
     double : bool, default=False
         Whether the input and the outputs are float64 and not float32.
@@ -35,5 +37,9 @@ def export_onnx(model: object, path: str | os.PathLike[str], *, double: bool = F
     columns = tuple(dict.fromkeys(features.order + features.columns))
     graph = Graph(np.float64 if double else np.float32, columns)
     predictor.onnx(graph)
+    # Only building the graph shows which columns are not in X.
+    if others := {name for names in graph.other_columns.values() for name in names}:
+        graph = Graph(graph.dtype, [name for name in columns if name not in others])
+        predictor.onnx(graph)
     with replacing(path) as file:
         file.write(graph.serialized(predictor.labels))

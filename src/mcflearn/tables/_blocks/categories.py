@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from itertools import compress
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from mcflearn._io.files.errors import InputError, counted, printable, shown
 from mcflearn._io.files.table import Table
 from mcflearn._types import Array
-from mcflearn._utils.onnx_graph import Graph, not_numeric
-from mcflearn._utils.schema import Part, Schema, require, tuple_of
+from mcflearn._utils.onnx_graph import Graph
+from mcflearn._utils.schema import Part, Schema, finite, require, tuple_of
 from mcflearn.linear_model._blocks import CellBlock, Encoded
+from mcflearn.linear_model._shapes import Scale, Shape
 from mcflearn.tables._columns.levels import EMPTY, UNSEEN, count_levels, find_levels
-from mcflearn.tables._columns.roles import Roles
+
+if TYPE_CHECKING:
+    from mcflearn.tables._columns.roles import Roles
 
 # The three limits are judgements, and were not tuned on data.
 # Past this many levels in all, the indicators are mostly zeros, and are kept sparse.
@@ -26,29 +30,48 @@ _FEW_LEVELS = 20
 
 @dataclass(frozen=True)
 class Category(Part):
-    """A column's levels, in the spelling of `levels_of`. A code is read as a number as well."""
+    """A column's levels, in the spelling of `levels_of`. A code is read as a number as well.
+
+    ``shares`` are the levels' of the training rows that had one. ``spellings`` are the other ways
+    in which training wrote a level or an empty cell, which ONNX cannot work out for itself.
+    """
 
     name: str
     levels: tuple[str, ...]
     is_code: bool = False
+    shares: tuple[float, ...] = ()
+    spellings: tuple[str, ...] = ()
 
-    schema = Schema(name=str, levels=tuple_of(str), is_code=bool)
+    schema = Schema(
+        name=str,
+        levels=tuple_of(str),
+        is_code=bool,
+        shares=tuple_of(finite),
+        spellings=tuple_of(str),
+    )
 
     def check(self) -> None:
         require(len(set(self.levels)) == len(self.levels), "categories")
+        require(len(self.shares) in (0, len(self.levels)), "categories")
 
     @classmethod
     def fit(cls, table: Table, name: str, is_code: bool = False) -> Self:
-        counts = count_levels(table.strings(name))
+        cells = table.strings(name)
+        counts = count_levels(cells)
         least = 1 if len(counts) <= _RARE_LEVELS_KEPT_UP_TO else 2
-        return cls(name, tuple(sorted(key for key, n in counts.items() if n >= least)), is_code)
+        places = {key: i for i, key in enumerate(sorted(k for k in counts if counts[k] >= least))}
+        sizes = np.array([counts[level] for level in places])
+        others = sorted(set(cells) - places.keys())
+        spellings = compress(others, find_levels(others, places) != UNSEEN)
+        return cls(
+            name, tuple(places), is_code, tuple((sizes / sizes.sum()).tolist()), tuple(spellings)
+        )
 
     def read(self, table: Table) -> tuple[Array, list[str]]:
-        """Each cell's position in ``levels`` or -1, and any warning about unseen levels."""
+        """Each cell's position in ``levels``, or `EMPTY` or `UNSEEN`, and any warning."""
         cells = table.strings(self.name)
         places = find_levels(cells, self._places)
         rows = np.flatnonzero(places == UNSEEN)
-        places[rows] = EMPTY
         if self.is_code or not 0 < len(self.levels) <= _FEW_LEVELS or not len(rows):
             return places, []
         note = (
@@ -58,17 +81,31 @@ class Category(Part):
         )
         return places, [printable(note)]
 
-    def onnx(self, graph: Graph) -> str:
-        """The indicators."""
+    def shape(self, weights: Array) -> Shape:
+        codes, shares = np.arange(len(self.levels)), np.array(self.shares)
+        return Shape((Scale(self.name, "category", codes, shares, self.levels),), weights)
+
+    def onnx_codes(self, graph: Graph, empty: float = np.nan) -> str:
+        """The nodes of `read`, with NaN for an unseen level. Numbers come from ``X``."""
         try:
-            levels = np.array(self.levels, dtype=np.float64).astype(graph.dtype)
+            numbers = np.array(self.levels, dtype=np.float64).astype(graph.dtype)
         except ValueError:
-            raise not_numeric(self.name) from None
-        if len(set(levels)) < len(levels):
+            variants = (case(level) for level in self.levels for case in (str.upper, str.title))
+            cells = sorted({"", *self.levels, *self.spellings, *variants})
+            places = find_levels(cells, self._places)
+            codes = np.select([places >= 0, places == EMPTY], [places, empty], np.nan)
+            return graph.words(self.name, dict(zip(cells, codes.tolist(), strict=True)))
+        if len(set(numbers)) < len(numbers):
             raise InputError(
                 f"float32 cannot tell apart the codes in {shown(self.name)}. Use --double."
             )
-        return graph.cast(graph("Equal", graph.columns([self.name]), levels), np.float64)
+        x = graph.columns([self.name])
+        matches = graph.cast(graph("Equal", x, numbers), np.float64)
+        code = graph(
+            "Sub", graph("MatMul", matches, np.arange(1.0, len(numbers) + 1)[:, None]), 1.0
+        )
+        unknown = graph("Where", graph("IsNaN", x), empty, np.nan)
+        return graph("Where", graph("Less", code, 0.0), unknown, code)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -84,7 +121,7 @@ class CategoryBlock(CellBlock):
     schema = Schema(categories=tuple_of(Category))
 
     @classmethod
-    def fit(cls, table: Table, roles: Roles) -> Self:
+    def fit(cls, table: Table, roles: "Roles") -> Self:
         """Learn the levels from training rows, or from a sample of them."""
         names = roles.of("category", "code")
         return cls(tuple(Category.fit(table, n, roles.columns[n] == "code") for n in names))
@@ -125,8 +162,25 @@ class CategoryBlock(CellBlock):
     def when_lost(self, as_zero: bool) -> Array:
         return np.zeros(self.n_features)
 
+    def shapes(self, coef: Array) -> list[Shape]:
+        parts = np.split(coef.T, self._sizes.cumsum()[:-1])
+        return [c.shape(part) for c, part in zip(self.categories, parts, strict=True) if c.shares]
+
+    def gap_variances(self, table: Table, coef: Array) -> Array:
+        parts = np.split(coef.T, self._sizes.cumsum()[:-1])
+        variances = np.zeros(len(table))
+        for category, part in zip(self.categories, parts, strict=True):
+            if category.shares:
+                variances[category.read(table)[0] < 0] += category.shape(part).size ** 2
+        return variances
+
     def onnx(self, graph: Graph) -> str:
-        return graph("Concat", *[c.onnx(graph) for c in self.categories if c.levels], axis=1)
+        hot = [
+            graph("Equal", category.onnx_codes(graph), np.arange(float(len(category.levels))))
+            for category in self.categories
+            if category.levels
+        ]
+        return graph.cast(graph("Concat", *hot, axis=1), np.float64)
 
     @cached_property
     def _sizes(self) -> Array:

@@ -1,0 +1,269 @@
+"""Chooses curves and pairs from training rows.
+
+Lines and categories come first. Then, in rounds, every other shape and every pair is screened on
+the residuals, and the promising ones join the model, whose evidence scales them or drops them.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+import numpy as np
+
+from mcflearn._types import Array
+from mcflearn.tables._terms.basis import Axis, Indicators, Pair, Terms
+from mcflearn.tables._terms.evidence import EvidenceModel, Group, gain
+from mcflearn.tables._terms.priors import MOST_DENSE_LEVELS, Shape, prior_of, uncorrelated
+from mcflearn.tables._terms.variables import Variable
+
+# Bounds on the work, which grows as outputs x features^2 x (rows + features).
+MOST_ROWS, MOST_OUTPUTS, MOST_FEATURES, MOST_VARIABLES, MOST_PAIRED = 30_000, 8, 1200, 300, 48
+# The rest were compared on the development tables of docs/tables.md.
+ROUNDS, PAIRS_PER_ROUND, MOST_PAIR_FEATURES = 3, 6, 48
+# The log evidence that a shape must promise. A pair must promise more the more pairs there are.
+LEAST_GAIN: dict[Shape, float] = {"line": 1, "levels": 1, "smooth": 1, "rough": 3, "spikes": 3}
+PAIR_GAIN_PER_LOG_COUNT = 0.75
+# A feature is left out if the rows could determine less than this share of its weight.
+LEAST_SIGNAL = 0.04
+FIRST_VARIANCE = 0.05
+
+
+@dataclass(frozen=True)
+class _CurveKey:
+    prior: int
+    shape: Shape
+    table: Array = field(compare=False)
+
+
+@dataclass(frozen=True)
+class _PairKey:
+    first: int
+    second: int
+    left: tuple[int, ...] = field(default=(), compare=False)
+    right: tuple[int, ...] = field(default=(), compare=False)
+
+
+def select_terms(
+    variables: Sequence[Variable],
+    values: Array,
+    fixed: Array,
+    target: Array,
+    weight: Array,
+    for_classes: bool,
+) -> tuple[Terms, Terms]:
+    """The terms of an additive model, and those of one with pairs.
+
+    ``values`` is (n_rows, n_variables), and ``fixed`` has features that will stand beside the
+    terms. ``target`` holds class numbers or one column of numbers. The features suit a penalty of
+    1, for rows whose weights are as given.
+    """
+    coded = _class_indicators(target, weight) if for_classes else _standard_scores(target, weight)
+    if len(values) > (most := int(MOST_ROWS / np.sqrt(coded.shape[1]))):
+        rows = np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))
+        values, fixed, coded, weight = values[rows], fixed[rows], coded[rows], weight[rows]
+    # Weights say how rows compare. The evidence is that of their effective number.
+    unit = weight.sum() / (weight @ weight)
+    selection = _Selection(variables, values, coded, weight * unit, for_classes)
+    selection.add_curves(fixed)
+    additive = selection.terms(unit)
+    for _ in range(ROUNDS):
+        if not selection.add_pairs():
+            break
+    return additive, selection.terms(unit)
+
+
+class _Selection:
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        values: Array,
+        target: Array,
+        weight: Array,
+        for_classes: bool,
+    ) -> None:
+        self._model, self._weight = EvidenceModel(target, weight, for_classes), weight
+        self._most_features = int(MOST_FEATURES / target.shape[1] ** 0.3)
+        chosen = _most_related(variables, values, self._model.derivatives()[0])
+        priors = (prior_of(i, variables[i], values[:, i], weight) for i in chosen)
+        self._priors = [prior for prior in priors if prior is not None]
+        self._variables = variables
+        self._tried: set[_CurveKey | _PairKey] = set()
+
+    def add_curves(self, fixed: Array) -> None:
+        if fixed.size:
+            self._model.add([Group(None, fixed - fixed.mean(axis=0), FIRST_VARIANCE)], 3)
+        first = [
+            (_CurveKey(i, shape, table), FIRST_VARIANCE)
+            for i, prior in enumerate(self._priors)
+            for shape, table in prior.shapes.items()
+            if shape in ("line", "levels")
+        ]
+        if sum(key.table.shape[1] for key, _ in first) > self._most_features // 2:
+            slopes, curvatures = self._derivatives()
+            first.sort(key=lambda each: -self._screen(each[0], slopes, curvatures)[0])
+        self._add(first, self._most_features * 2 // 3, newton_steps=3)
+        self._add(self._promising_curves(), self._most_features * 5 // 6)
+
+    def add_pairs(self) -> bool:
+        pairs = list(self._promising_pairs())
+        return self._add([*pairs, *self._promising_curves()], self._most_features)
+
+    def terms(self, unit: float) -> Terms:
+        """The model's groups as features whose weights have variance 1, in units of the noise."""
+        model, scale = self._model, unit / self._model.noise
+        information = model.derivatives()[1].sum(axis=0).max() * model.noise / unit
+        tables: list[list[Array]] = [[np.zeros((len(p.knots), 0))] for p in self._priors]
+        pairs, indicators = [], []
+        for group in model.groups:
+            key, deviation = group.key, float(np.sqrt(group.variance * scale))
+            if isinstance(key, _PairKey):
+                means = deviation * self._weight @ group.features / self._weight.sum()
+                pairs.append(Pair(key.first, key.second, key.left, key.right, deviation, means))
+            if not isinstance(key, _CurveKey):
+                continue
+            prior = self._priors[key.prior]
+            if key.shape == "levels" and len(prior.knots) > MOST_DENSE_LEVELS:
+                height = float(np.ptp(prior.shapes["levels"][:, 0]))
+                indicators.append(Indicators(prior.variable, prior.shares, deviation * height))
+            else:
+                tables[key.prior].append(deviation * key.table)
+
+        paired = {index for pair in pairs for index in (pair.first, pair.second)}
+        axes, places = [], {}
+        for index, prior in enumerate(self._priors):
+            curve, least = np.hstack(tables[index]), LEAST_SIGNAL / information
+            if self._variables[prior.variable].levels:  # each level keeps its own feature
+                curve = curve[:, prior.shares @ curve**2 > least]
+            else:
+                curve = uncorrelated(curve, prior.shares, least)
+            if curve.shape[1] or index in paired:
+                factors = prior.factors if index in paired else prior.factors[:, :0]
+                places[index] = len(axes)
+                axes.append(Axis(prior.variable, prior.knots, prior.shares, curve, factors))
+        pairs = [replace(p, first=places[p.first], second=places[p.second]) for p in pairs]
+        return Terms(tuple(axes), tuple(pairs), tuple(indicators))
+
+    def _add(
+        self,
+        proposals: Sequence[tuple[_CurveKey | _PairKey, float]],
+        most_features: int,
+        newton_steps: int = 2,
+    ) -> bool:
+        """Add those that there is room for, in order, each at a first guess of its variance."""
+        groups, room = [], most_features - self._model.n_features
+        for key, variance in proposals:
+            if (size := len(key.left) if isinstance(key, _PairKey) else key.table.shape[1]) > room:
+                continue
+            room -= size
+            self._tried.add(key)
+            if isinstance(key, _PairKey):
+                first, second = self._priors[key.first], self._priors[key.second]
+                features = first.at_rows(first.factors[:, key.left])
+                features *= second.at_rows(second.factors[:, key.right])
+                groups.append(Group(key, features, variance))
+            else:
+                pool = key.shape if key.shape in ("line", "levels") else ""
+                features = self._priors[key.prior].at_rows(key.table)
+                groups.append(Group(key, features, variance, pool))
+        if groups:
+            self._model.add(groups, newton_steps)
+        return bool(groups)
+
+    def _derivatives(self) -> tuple[Array, Array]:
+        """The curvature is averaged with the squared slope, which estimates the same thing.
+
+        Then a few rows with large residuals cannot make a term look promising by themselves.
+        """
+        slopes, curvatures = self._model.derivatives()
+        return slopes, (curvatures + slopes**2) / 2
+
+    def _promising_curves(self) -> list[tuple[_CurveKey, float]]:
+        slopes, curvatures = self._derivatives()
+        information = self._model.derivatives()[1].sum(axis=0).max()
+        found = []
+        for index, prior in enumerate(self._priors):
+            for shape, table in prior.shapes.items():
+                if (key := _CurveKey(index, shape, table)) in self._tried:
+                    continue
+                promised, variance = self._screen(key, slopes, curvatures)
+                if promised > LEAST_GAIN[shape]:
+                    # The variance may yet grow, so weak features get the benefit of the doubt.
+                    signal = 4 * variance * information * (prior.shares @ table**2)
+                    useful = signal >= min(LEAST_SIGNAL, signal.max())
+                    found.append((promised, replace(key, table=table[:, useful]), variance))
+        return [(key, variance) for _, key, variance in sorted(found, key=lambda f: -f[0])]
+
+    def _screen(self, key: _CurveKey, slopes: Array, curvatures: Array) -> tuple[float, float]:
+        prior = self._priors[key.prior]
+        table = prior.beyond_line.get(key.shape, key.table)
+        return gain(table.T @ (prior.hats @ slopes), np.square(table).T @ (prior.hats @ curvatures))
+
+    def _promising_pairs(self) -> Iterator[tuple[_PairKey, float]]:
+        """Two matrix products screen all pairs at once."""
+        chosen = self._strongest(MOST_PAIRED)
+        if len(chosen) < 2:
+            return
+        priors = [self._priors[index] for index in chosen]
+        factors = np.hstack([p.at_rows(p.factors.astype(np.float32)) for p in priors])
+        ends = np.cumsum([0] + [prior.factors.shape[1] for prior in priors])
+        spans = dict(zip(chosen, map(slice, ends, ends[1:]), strict=True))
+        slopes, curvatures = self._derivatives()
+        first = _weighted_products(factors, slopes)
+        second = _weighted_products(factors**2, curvatures)
+        found = [
+            (*gain(first[:, spans[a], spans[b]], second[:, spans[a], spans[b]]), a, b)
+            for a, b in combinations(chosen, 2)
+            if _PairKey(a, b) not in self._tried
+        ]
+        least = PAIR_GAIN_PER_LOG_COUNT * np.log(len(found) + 2)
+        sizes, information = np.square(factors).mean(axis=0), curvatures.sum(axis=0).mean()
+        for promised, variance, a, b in sorted(found, reverse=True)[:PAIRS_PER_ROUND]:
+            if promised > least:
+                signal = variance * information * np.outer(sizes[spans[a]], sizes[spans[b]])
+                count = np.clip((signal > LEAST_SIGNAL).sum(), 2, MOST_PAIR_FEATURES)
+                left, right = np.unravel_index(np.argsort(-signal.ravel())[:count], signal.shape)
+                yield _PairKey(a, b, tuple(left.tolist()), tuple(right.tolist())), variance
+
+    def _strongest(self, count: int) -> list[int]:
+        spreads = np.zeros(len(self._priors))
+        for group in self._model.groups:
+            if isinstance(group.key, _CurveKey):
+                spreads[group.key.prior] += group.spread
+        return np.sort(np.argsort(-spreads, kind="stable")[:count]).tolist()
+
+
+def _weighted_products(columns: Array, weights: Array) -> Array:
+    """``columns' diag(w) columns`` for each column w of ``weights``, in the columns' precision."""
+    sizes = np.abs(weights).max(axis=0).clip(1e-300)
+    scaled = (weights / sizes).astype(columns.dtype)
+    return np.array([columns.T @ (columns * w[:, None]) for w in scaled.T]) * sizes[:, None, None]
+
+
+def _most_related(variables: Sequence[Variable], values: Array, slopes: Array) -> list[int]:
+    """Of too many variables, those whose bins differ most in their mean residual."""
+    if len(variables) <= MOST_VARIABLES:
+        return list(range(len(variables)))
+    scores, unit = [], slopes / np.sqrt(np.square(slopes).mean(axis=0)).clip(1e-300)
+    for variable, column in zip(variables, values.T, strict=True):
+        column = np.nan_to_num(column, nan=-1 if variable.levels else np.inf)
+        edges = np.sort(column)[np.arange(1, 4) * len(column) // 4]
+        bins = column.astype(np.intp) + 1 if variable.levels else edges.searchsorted(column)
+        counts = np.bincount(bins)
+        chi_square = sum(np.bincount(bins, each) ** 2 @ (1 / counts.clip(1)) for each in unit.T)
+        degrees = max(np.count_nonzero(counts) - 1, 1) * unit.shape[1]
+        scores.append((chi_square - degrees) / np.sqrt(degrees))
+    return np.sort(np.argsort(scores)[-MOST_VARIABLES:]).tolist()
+
+
+def _class_indicators(target: Array, weight: Array) -> Array:
+    """Among many classes, the commonest stand for themselves, and the others as one."""
+    totals = np.bincount(target, weight)
+    ranks = np.argsort(np.argsort(-totals, kind="stable"))[target].clip(max=MOST_OUTPUTS - 1)
+    indicators = np.eye(max(ranks.max() + 1, 2))[ranks]
+    return indicators[:, 1:] if indicators.shape[1] == 2 else indicators
+
+
+def _standard_scores(target: Array, weight: Array) -> Array:
+    centred = target / (np.abs(target).max() or 1.0)
+    centred -= weight @ centred / weight.sum()
+    return centred / (np.sqrt(weight @ centred[:, 0] ** 2 / weight.sum()) or 1.0)
