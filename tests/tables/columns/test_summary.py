@@ -7,7 +7,7 @@ import pytest
 
 from mcflearn._io.files import InputError, as_table
 from mcflearn.tables._columns import find_roles, read_target
-from mcflearn.tables._columns.levels import count_levels, find_levels
+from mcflearn.tables._columns.levels import UNSEEN, count_levels, find_levels
 from mcflearn.tables._columns.summary import Summary, summarize
 
 
@@ -41,6 +41,10 @@ def test_values_that_look_alike_stay_apart(values):
     assert find_roles(as_table({"x": cells})).columns == {"x": "category"}
     places = {level: place for place, level in enumerate(count_levels(cells))}
     assert find_levels(values, places).tolist() == list(range(len(values)))
+
+
+def test_a_code_may_come_with_its_thousands_grouped():
+    assert find_levels(["1,000", "1 000", "2,000"], {"1000": 0}).tolist() == [0, 0, UNSEEN]
 
 
 def test_a_rare_spelling_and_a_country_code():

@@ -1,5 +1,6 @@
 """Which cells of a category are the same level."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from mcflearn.tables._columns.cells import TRUTH, level_key
 
 EMPTY, UNSEEN = -1, -2
 
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,' ]\d{3})+")
 # Codes this short can differ by case or zeros alone, as the genotypes AA, Aa and aa do.
 _LONGEST_CODE = 3
 # A spelling is a level of its own with this many rows, and this share of its commonest sibling's.
@@ -75,5 +77,7 @@ def find_levels(cells: Sequence[str], places: Mapping[str, int]) -> Array:
     for cell in set(cells):
         if (place := places.get(_spelling(cell))) is None:
             place = places.get(key, UNSEEN) if (key := _key(cell)) else EMPTY
+        if place == UNSEEN and _GROUPED.fullmatch(key):  # 1,000 for the code 1000
+            place = places.get("".join(filter(str.isdigit, key)), UNSEEN)
         found[cell] = place
     return np.fromiter(map(found.__getitem__, cells), np.intp, len(cells))
