@@ -1,5 +1,6 @@
 """Reading options and errors, through the command."""
 
+import json
 from pathlib import Path
 
 
@@ -22,3 +23,13 @@ def test_our_own_value_error_is_not_blamed_on_the_user(run, orders, monkeypatch)
     result = run("predict", orders[1], orders[0], status=70)
     assert "Traceback" in result.err
     assert "This is a bug in mcflearn" in result.err
+
+
+def test_evaluate_reads_the_target_as_training_did(run):
+    rows = [f'{x},{2 + x % 7 / 50:.2f},"{x // 10}.{x % 10}00,5"' for x in range(10, 50)]
+    Path("train.csv").write_text("\n".join(["x,other,label", *rows]))
+    Path("test.csv").write_text("x,other,label\n25,2.1,2.500\n35,2.1,3.500\n")
+    run(
+        "train", "train.csv", "-o", "m.mcf", "--noise-level", 0, "--time-budget", 0, "--number", "x"
+    )
+    assert json.loads(run("evaluate", "m.mcf", "test.csv", "--json").out)["error"] < 100

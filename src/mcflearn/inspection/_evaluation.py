@@ -12,6 +12,7 @@ from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_i
 from mcflearn._types import Array
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._damage import Damage
+from mcflearn.tables._columns.formats import ColumnFormat
 from mcflearn.tables._columns.target import read_target
 
 N_MISTAKES = 20
@@ -41,6 +42,9 @@ class Evaluation:
         self.rows = self.unlabelled = self.featureless = 0
         self._parts: list[tuple[Array, ...]] = []
         self._keep_sample = keep_sample
+        # A model that was not trained on such a column leaves its format to the first batch.
+        stored = predictor.target_format
+        self._format = stored if isinstance(stored, ColumnFormat) else None
         self._sample: tuple[Table, Array, Array] | None = None  # rows, truth, random keys
         self._rng = np.random.default_rng(0)
 
@@ -48,7 +52,8 @@ class Evaluation:
         """Take in a batch, and return what the user should be told of it."""
         predictor = self.predictor
         task = "class" if self.is_class else "number"
-        target = read_target(table, predictor.target, task, predictor.labels)
+        target = read_target(table, predictor.target, task, predictor.labels, format=self._format)
+        self._format = target.format
         table = table.take(target.rows)
         predictions = predictor.predict(table)
         self.rows += len(table)

@@ -60,6 +60,8 @@ class Predictor(Part):
     rule : DecisionRule
     target : str
         The column that holds the truth, where a table has it.
+    target_format : ColumnFormat or None
+        How training read that column, if it holds a number.
     ids : tuple of str
         The columns that name the rows.
     lost_as_zero : bool
@@ -76,6 +78,7 @@ class Predictor(Part):
     kind: TargetKind = "number"
     rule: DecisionRule = field(default_factory=DecisionRule)
     target: str = "label"
+    target_format: Part | None = None
     ids: tuple[str, ...] = ()
     lost_as_zero: bool = False
     intervals: Intervals | None = None
@@ -90,6 +93,7 @@ class Predictor(Part):
         kind=one_of(*get_args(TargetKind)),
         rule=DecisionRule,
         target=str,
+        target_format=optional(Part),
         ids=tuple_of(str),
         lost_as_zero=bool,
         intervals=optional(Intervals),

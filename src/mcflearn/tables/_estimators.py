@@ -111,9 +111,8 @@ class _TableModel(PredictsTables):
         for note in describe_dependence(held_out) if held_out else ():
             warnings.warn(note, stacklevel=3)
         self.held_out_ = held_out
-        self.predictor_ = (
-            learned.predictor if source.class_counts else with_intervals(learned, source)
-        )
+        predictor = learned.predictor if source.class_counts else with_intervals(learned, source)
+        self.predictor_ = replace(predictor, target_format=examples.target_format)
         self.roles_ = dict(examples.roles.columns)
         self.best_params_, self.cv_results_ = learned.params, learned.cv_results
         return self

@@ -136,3 +136,9 @@ def test_whole_thousands_are_told_by_the_numbers_without_a_mark():
     for mark in ".,":
         cells = [f"{amount:,}".replace(",", mark) for amount in amounts]
         assert read(trained(cells), cells).values.tolist() == amounts
+
+
+def test_json_counts_milliseconds():
+    days = read(trained(["1965-01-01", "1975-01-01"]), [2_181_600_000], milliseconds=True).values
+    assert days.tolist() == [25.25]
+    assert read(trained(["36:00", "9:10"]), [21_600_000], milliseconds=True).values == 0.25

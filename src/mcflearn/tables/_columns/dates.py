@@ -49,6 +49,7 @@ _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL, _SERIAL_OF_EPOCH = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?", re.ASCII), 25_569
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d", re.ASCII)
 _UNIX_TIME = re.compile(r"-?\d{1,13}", re.ASCII)
+_EARLY_FIRST_YEAR = 1950  # that of training dates around 2000
 # Two-digit years are put in the century that has their middle before this year.
 _LATEST_MIDDLE = 2045
 
@@ -199,7 +200,9 @@ class DateReader(CellReader):
         if not _UNIX_TIME.fullmatch(text):
             return unread(cell)
         count, digits = int(text), len(text.lstrip("-"))
-        if digits > 10 or (self.milliseconds and not count % (1000 * DAY)):
+        # Shorter counts of milliseconds fall close to 1970, and could be seconds of later years.
+        early = self.first_year <= _EARLY_FIRST_YEAR or not count % (1000 * DAY)
+        if digits > 10 or (self.milliseconds and early):
             return (count / 1000 + 60 * self.utc_offset) / DAY
         return (count + 60 * self.utc_offset) / DAY if digits > 8 else STRAY
 
