@@ -30,7 +30,9 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
         None is powers of 4, starting from the scale of the data.
     test_corruption : (noise, level) or (noise, list of levels), optional
         Tunes and calibrates for rows corrupted in this way. ``("deletion", 0.5)`` zeroes half the
-        features without notice, and ``("missing", 0.5)`` marks them NaN. With many classes,
+        features without notice, and ``("missing", 0.5)`` marks them NaN.
+        ``("subsampling", [0, 0.8, 0.95])`` gives one model for counts at all, a fifth and a
+        twentieth of their depth, which adapts to each row's total. With many classes,
         ``multi_class="auto"`` then tries both forms of the logistic loss.
     cv : int, splitter or iterable of (train, test), optional
         A number gives that many shuffled, stratified folds. None is five such folds, of which
@@ -69,9 +71,9 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
     >>> from sklearn.datasets import load_wine
     >>> from mcflearn import MCFClassifierCV
     >>> X, y = load_wine(return_X_y=True)
-    >>> model = MCFClassifierCV(test_corruption=("missing", 0.5)).fit(X, y)
+    >>> model = MCFClassifierCV(test_corruption=("deletion", 0.5)).fit(X, y)
     >>> model.noise_, model.noise_level_ > 0
-    ('centered_blankout', True)
+    ('deletion', True)
     """
 
     def __init__(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,6 +18,9 @@ BATCH_VALUES = 1 << 18
 
 class MissingModel(Part, ABC):
     """How rows with NaN are scored. ``coef`` always has the shape (n_outputs, n_features)."""
+
+    # Whether rows without NaN may be incomplete too, as counts at a low depth are.
+    scores_every_row: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -106,6 +110,8 @@ def linear_scores(
     link: Link | None = None,
 ) -> Array:
     """Score dense or CSR rows with (n_outputs, n_features) weights, as (n_rows, n_outputs)."""
+    if missing is not None and missing.scores_every_row:
+        return missing.scores(X, coef, intercept, link)
     scores = _product(X, coef) + intercept
     if missing is not None and len(holed := _rows_with_nan(X, coef, scores)):
         rows = X if len(holed) == len(scores) else X[holed]

@@ -20,6 +20,7 @@ from mcflearn._selection.search import parameters_of
 from mcflearn._types import Matrix
 from mcflearn._utils.parameters import check_flag, check_non_negative
 from mcflearn.linear_model._base import LinearModel, unchanged_on_error
+from mcflearn.linear_model._depth_search import DepthSearch, varies_in_depth
 from mcflearn.linear_model._estimators import MCFClassifier, MCFRegressor
 from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.linear_model._model import Model
@@ -67,13 +68,14 @@ class TunedFit(LinearModel):
             to_split, scorer = self._route(data, sample_weight, groups, params)
             rng = as_generator(self.random_state)
             splits = make_folds(data, rng, self.cv, to_split.pop("groups", None), metadata=to_split)
-            tuner = MatrixSearch(
+            test = check_test_corruption(self.test_corruption)
+            tuner = (DepthSearch if varies_in_depth(test, self.noises) else MatrixSearch)(
                 data,
                 splits,
                 self._options(),
                 workers,
                 rng,
-                test=check_test_corruption(self.test_corruption),
+                test=test,
                 scorer=scorer,
                 as_estimator=self._as_estimator,
                 deadline=deadline,
