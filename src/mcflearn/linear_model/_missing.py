@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcflearn._core.density.fitting import MODEST, THOROUGH, fit_density, is_too_wide, sample_rows
+from mcflearn._core.density.fitting import (
+    CHEAP,
+    MODEST,
+    THOROUGH,
+    fit_density,
+    is_too_wide,
+    sample_rows,
+)
 from mcflearn._core.density.selection import Effort
 from mcflearn._core.fitting.data import Data, RowSource
 from mcflearn._core.fitting.fit import Fit
@@ -22,8 +29,11 @@ from mcflearn.linear_model._marginalizer import TINY, Marginalizer, independent
 
 # Among wide sparse columns, up to this many measurements still get a density.
 MAX_MEASUREMENTS = 256
-# A search for classes takes long enough for a thorough density from this many values x classes on.
-LONG_SEARCH = 500_000
+# A value in the density's sample costs about as much as ten values x classes in a search, so this
+# ratio keeps the density to a quarter of the search. From so many values on, it is thorough.
+SEARCHED_PER_SAMPLED, THOROUGH_VALUES = 40, 2_000_000
+# A regression's search is a few linear solves, which leave time for a mixture only up to this width.
+NARROW_REGRESSION = 12
 # A link is corrected on about this many rows with gaps, by trying these multiples of its scale.
 TRIAL_ROWS, MULTIPLES = 1000, 2.0 ** np.arange(-0.5, 2.6, 0.25)
 
@@ -53,9 +63,13 @@ def complete(
 
 
 def search_effort(training: TrainingSet) -> Effort:
-    """A regression's search is a few linear solves, which leave time for little."""
-    n_values = training.columns.n_rows * len(training.columns) * training.n_outputs
-    return THOROUGH if training.class_weights is not None and n_values > LONG_SEARCH else MODEST
+    """The most that adds about a quarter to a search."""
+    n_rows, n_columns = training.columns.n_rows, len(training.columns)
+    if training.class_weights is None:
+        return replace(MODEST, rows=CHEAP.rows) if n_columns <= NARROW_REGRESSION else CHEAP
+    values = n_rows * n_columns * training.n_outputs // SEARCHED_PER_SAMPLED
+    effort = THOROUGH if values >= THOROUGH_VALUES else MODEST
+    return replace(effort, values=int(np.clip(values, MODEST.values, THOROUGH.values)))
 
 
 def fit_marginalizer(

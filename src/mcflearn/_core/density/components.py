@@ -92,8 +92,9 @@ def _analyse(
     deviations = (X - mean) * np.sqrt(share)[:, None]
     variance = np.einsum("nd,nd->d", deviations, deviations)
     spectrum, axes = _principal_axes(deviations, n_factors, related)
-    n_left = X.shape[1] - n_factors
-    level = max(0.0, variance.sum() - spectrum.sum()) / n_left if n_left else 0.0
+    shared = variance if related is None else variance[related.diagonal()]
+    n_left = len(shared) - n_factors
+    level = max(0.0, shared.sum() - spectrum.sum()) / n_left if n_left else 0.0
     loadings = axes * np.sqrt(np.maximum(spectrum - level, 0))
     return mean, loadings, np.maximum(variance - np.vecdot(loadings, loadings), 0)
 

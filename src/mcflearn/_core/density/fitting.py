@@ -8,9 +8,9 @@ from mcflearn._core.density.selection import Effort, Selection
 from mcflearn._types import Array, Matrix
 
 # Each keeps within about a quarter of the fit that it serves: a long search, a short one, one fit.
-THOROUGH = Effort(rows=12_000, values=10_000_000, held_out=512, sizes=(6, 30))
-MODEST = Effort(rows=2000, values=500_000, held_out=256, sizes=(8,))
-CHEAP = Effort(rows=1000, values=500_000, held_out=128, sizes=())
+THOROUGH = Effort(rows=12_000, values=10_000_000, held_out=512, sizes=(6, 30), factors=48)
+MODEST = Effort(rows=2000, values=300_000, held_out=256, sizes=(8,), factors=16)
+CHEAP = Effort(rows=1000, values=200_000, held_out=128, sizes=(), factors=16)
 
 # Wider data, or wide data with a smaller share of stored values, gets plain means.
 MAX_COLUMNS, SPARSE_COLUMNS, SPARSE_SHARE = 10_000, 256, 0.1

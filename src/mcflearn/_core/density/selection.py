@@ -30,7 +30,7 @@ AMPLE_ROWS = 100
 # Steps of stochastic EM: for a mixture on few values, and for one Gaussian on rows with gaps.
 MIXTURE_STEPS, FEW_VALUES, GAP_STEPS = 3, 1_000_000, 16
 # Pairs of columns are tested for correlation up to this width, with this chance of any false find.
-TESTED_COLUMNS, FALSE_FINDS = 600, 0.05
+NARROW, FALSE_FINDS = 256, 0.05
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Effort:
     values: int  # in the sample
     held_out: int  # rows on which candidates are compared
     sizes: tuple[int, ...]  # the mixtures to try after one Gaussian
+    factors: int  # in each component. One Gaussian on narrow rows can afford the most allowed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Selection:
     def _gaussian(self) -> _Fitted:
         X, labels = self.X, np.zeros(len(self.X), np.intp)
         completed = self.plain.sample(X, self.rng) if self.has_gaps else X
-        if self.related is not None and self.related.sum() == len(self.related):
+        if self.related is not None and not self.related.any():
             return _Fitted(self.plain, completed, labels)
         k = self._n_factors(1)
         # Factors come a few at a time. All at once, they would learn the first draws' errors.
@@ -155,7 +156,10 @@ class Selection:
     def _n_factors(self, size: int) -> int:
         n_rows, n_columns = self.X.shape
         affordable = int(np.sqrt(MAX_OPERATIONS / (size * n_columns)))
-        return max(1, min(n_columns, MAX_FACTORS, affordable, n_rows // (3 * size)))
+        allowed = MAX_FACTORS if size == 1 and n_columns <= NARROW else self.effort.factors
+        if size == 1 and self.related is not None:
+            n_columns = np.count_nonzero(self.related.diagonal())
+        return max(1, min(n_columns, allowed, affordable, n_rows // (3 * size)))
 
     def _with_best_floor(self, density: Density) -> tuple[Density, Array]:
         """Walk from the density's own floor, for as long as each step clearly gains."""
@@ -206,9 +210,10 @@ def _related_columns(X: Array, variance: Array) -> Array | None:
     """Mark the pairs of columns that a chain of significant correlations links. None is all.
 
     Across the blocks so found, correlations are chance, and would make guesses worse than means.
+    A column that stands alone is not marked even with itself, and so takes no factor.
     """
     n_columns = len(variance)
-    if n_columns > TESTED_COLUMNS:
+    if n_columns > NARROW:
         return None
     present = (~np.isnan(X)).astype(np.float32)
     standard = np.where(present, X, 0).astype(np.float32)
@@ -219,7 +224,8 @@ def _related_columns(X: Array, variance: Array) -> Array | None:
     if linked.all(axis=0).any():
         return None
     n_blocks, blocks = connected_components(linked, directed=False)
-    return blocks[:, None] == blocks if n_blocks > 1 else None
+    in_company = np.bincount(blocks)[blocks] > 1
+    return (blocks[:, None] == blocks) & in_company if n_blocks > 1 else None
 
 
 def _strata(classes: Array | None, n_rows: int, n_components: int) -> Array:
