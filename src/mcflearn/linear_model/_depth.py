@@ -9,7 +9,7 @@ from mcflearn._types import Array, Matrix
 from mcflearn._utils.link import Link
 from mcflearn._utils.onnx_graph import Graph
 from mcflearn._utils.schema import Schema, finite, floats, require
-from mcflearn.linear_model._marginalizer import TINY, Marginalizer
+from mcflearn.linear_model._marginalizer import Marginalizer
 from mcflearn.linear_model._scoring import (
     MissingModel,
     linear_scores,
@@ -97,7 +97,7 @@ class Depth(MissingModel):
 
     def onnx(self, graph: Graph, x: str, coef: Array, intercept: Array) -> str:
         totals = graph("ReduceSum", graph("Abs", x), [1])
-        shares = graph("Div", x, graph("Add", totals, TINY))
+        shares = graph("Div", x, graph("Where", graph("Greater", totals, 0.0), totals, 1.0))
         scores = self.gaps.onnx(graph, shares, coef * self.means.sum(), intercept)
         tempering = graph("Add", graph("Div", totals, float(self.saturation)), 1.0)
         guess = graph("Div", graph("MatMul", x, self.log_rates.T), tempering)

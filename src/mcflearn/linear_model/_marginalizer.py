@@ -100,7 +100,6 @@ class Marginalizer(MissingModel):
             return link.scores_of(log_p, scores)
 
     def variances(self, X: Matrix, coef: Matrix) -> Array:
-        """The (n_rows, n_outputs) variances of the scores over each row's gaps."""
         return self.averages(X, as_dense(coef), np.zeros(coef.shape[0]), lambda s: s[:, :0])[1]
 
     def averages(

@@ -32,7 +32,7 @@ MAX_MEASUREMENTS = 256
 # A value in the density's sample costs about as much as ten values x classes in a search, so this
 # ratio keeps the density to a quarter of the search. From so many values on, it is thorough.
 SEARCHED_PER_SAMPLED, THOROUGH_VALUES = 40, 2_000_000
-# A regression's search is a few linear solves, which leave time for a mixture only up to this width.
+# A regression's search is a few linear solves, with time for a mixture only up to this width.
 NARROW_REGRESSION = 12
 # A link is corrected on about this many rows with gaps, by trying these multiples of its scale.
 TRIAL_ROWS, MULTIPLES = 1000, 2.0 ** np.arange(-0.5, 2.6, 0.25)

@@ -37,6 +37,10 @@ class MissingModel(Part, ABC):
     def fill(self, X: Matrix) -> Matrix:
         """X with each NaN at its expected value."""
 
+    def variances(self, X: Matrix, coef: Matrix) -> Array:
+        """The (n_rows, n_outputs) variances of the scores over each row's gaps, where known."""
+        return np.zeros((X.shape[0], coef.shape[0]))
+
     @abstractmethod
     def spreads(self, coef: Matrix) -> Array:
         """Each feature's standard deviation in training, up to one common factor."""

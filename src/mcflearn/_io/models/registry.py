@@ -17,6 +17,7 @@ PARTS = {
     "Completer": "mcflearn.tables._terms.completion:Completer",
     "DecisionRule": "mcflearn._selection.decisions:DecisionRule",
     "DenoiserStack": "mcflearn.linear_model._denoiser_stack:DenoiserStack",
+    "Depth": "mcflearn.linear_model._depth:Depth",
     "Density": "mcflearn._core.density.mixture:Density",
     "Derived": "mcflearn.tables._terms.variables:Derived",
     "EncoderBlock": "mcflearn.text._encoder.block:EncoderBlock",

@@ -21,7 +21,6 @@ from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
 from mcflearn._types import Array, Matrix
 from mcflearn.linear_model._blocks import averaged
-from mcflearn.linear_model._missing import LONG_SEARCH
 from mcflearn.linear_model._model import Model, train
 from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._scoring import as_dense
@@ -35,6 +34,8 @@ from mcflearn.tables._terms.variables import VariableBlock
 
 Features: TypeAlias = Literal["curves", "pairs"]
 
+# From this many amounts x classes on, the search is long enough for a thorough density.
+LONG_SEARCH = 500_000
 # The evidence has set each term's penalty for alpha = 1, so the search need not go far from it.
 LEVELS, ALPHA_STEP, MOST_ALPHA_STEPS = (0.003, 0.02, 0.1, 0.3), 2.0, 8
 # The squared hinge's scores are about half of the log odds, which the terms are scaled for.
