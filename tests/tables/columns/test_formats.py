@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mcflearn._io.files import InputError, as_table
 from mcflearn._io.files.errors import command_wording
-from mcflearn.tables._columns import find_roles
 from mcflearn.tables._columns.formats import ColumnFormat
+from mcflearn.tables._columns.roles import find_roles
 
 NAN = np.nan
 HOUR = 1 / 24
