@@ -20,7 +20,9 @@ with atheris.instrument_imports(include=["mcflearn"]):
     from mcflearn._io.files import InputError, ReadOptions, open_source
     from mcflearn.tables._blocks.categories import CategoryBlock
     from mcflearn.tables._blocks.numbers import NumberBlock
-    from mcflearn.tables._columns import find_leaks, find_roles, read_target
+    from mcflearn.tables._columns.leaks import find_leaks
+    from mcflearn.tables._columns.roles import find_roles
+    from mcflearn.tables._columns.target import read_target
 
 SUFFIXES = ["", ".csv", ".tsv", ".json", ".jsonl", ".svm", ".xlsx", ".parquet"]
 OPTIONS = [

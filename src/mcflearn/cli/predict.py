@@ -12,7 +12,6 @@ from mcflearn._types import Array
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.terminal import Remarks, warn
 from mcflearn.cli.writers import Column, open_writer
-from mcflearn.linear_model._contributions import explain_rows
 from mcflearn.linear_model._predictor import Predictor
 
 FLAG = "no_known_features"
@@ -92,6 +91,8 @@ def _extras(
     if arguments.interval:
         columns += list(predictor.interval(table, scores, arguments.interval).T)
     if count := _reason_count(predictor, arguments):
+        from mcflearn.linear_model._contributions import explain_rows
+
         rows = explain_rows(predictor, table) if len(table) else []
         for rank in range(count):
             reasons = [row[rank] if rank < len(row) - 1 else ("", 0.0) for row in rows]

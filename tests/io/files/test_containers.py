@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 from mcflearn._io.files import InputError, as_table, open_source
-from mcflearn.tables._columns import read_target
+from mcflearn.tables._columns.target import read_target
 
 CSV = b"label,x\na,1\nb,2\n"
 

@@ -91,7 +91,7 @@ def test_limits(source):
 
 def test_reading_a_csv_imports_little(source):
     code = (
-        "import sys, mcflearn.tables._columns as c, mcflearn._io.files as f;"
+        "import sys, mcflearn.tables._columns.roles as c, mcflearn._io.files as f;"
         "from mcflearn.tables._blocks import categories, numbers;"
         "t = f.open_source(sys.argv[1]).read(); roles = c.find_roles(t);"
         "numbers.NumberBlock.fit(t, roles).encode(t);"

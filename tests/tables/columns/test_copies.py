@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from mcflearn._io.files import as_table
 from mcflearn.tables import TableRegressor, read_table
-from mcflearn.tables._columns import find_roles
+from mcflearn.tables._columns.roles import find_roles
 
 ROWS = 60
 WRITERS = {

@@ -10,10 +10,11 @@ from mcflearn._io.files import InputError, as_table, open_source
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.tables._blocks.categories import CategoryBlock
 from mcflearn.tables._blocks.numbers import NumberBlock
-from mcflearn.tables._columns import find_roles, read_target
 from mcflearn.tables._columns.formats import ColumnFormat
+from mcflearn.tables._columns.roles import find_roles
 from mcflearn.tables._columns.settling import FormatFinder
 from mcflearn.tables._columns.summary import summarize
+from mcflearn.tables._columns.target import read_target
 
 NAN = np.nan
 

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from mcflearn._io.files import InputError, as_table
-from mcflearn.tables._columns import find_leaks, find_roles, read_target
+from mcflearn.tables._columns.leaks import find_leaks
+from mcflearn.tables._columns.roles import find_roles
+from mcflearn.tables._columns.target import read_target
 
 N = range(60)
 

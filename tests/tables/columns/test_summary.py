@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from mcflearn._io.files import InputError, as_table
-from mcflearn.tables._columns import find_roles, read_target
 from mcflearn.tables._columns.levels import UNSEEN, count_levels, find_levels
+from mcflearn.tables._columns.roles import find_roles
 from mcflearn.tables._columns.summary import Summary, summarize
+from mcflearn.tables._columns.target import read_target
 
 
 def test_batches_and_a_sample_give_the_roles_of_the_whole():

@@ -22,7 +22,7 @@ def find_leaks(table: Table, roles: Roles, values: ArrayLike, task: str) -> dict
 
     Examples
     --------
-    >>> from mcflearn.tables._columns import find_roles
+    >>> from mcflearn.tables._columns.roles import find_roles
     >>> from mcflearn._io.files import as_table
     >>> table = as_table({"refund": [0, 9.5] * 15, "size": [1.5, 2, 3] * 10})
     >>> list(find_leaks(table, find_roles(table), ["kept", "returned"] * 15, "class"))
