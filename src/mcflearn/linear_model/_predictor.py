@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
@@ -14,6 +15,7 @@ from mcflearn._selection.intervals import Intervals
 from mcflearn._types import Array, Matrix, TargetKind
 from mcflearn._utils.link import Link
 from mcflearn._utils.onnx_graph import Graph
+from mcflearn._utils.products import rounded_product
 from mcflearn._utils.schema import (
     Part,
     Schema,
@@ -120,6 +122,12 @@ class Predictor(Part):
     def n_outputs(self) -> int:
         return len(self.intercept)
 
+    @cached_property
+    def is_text_model(self) -> bool:
+        """Whether float32 weights apply straight to the features of one text."""
+        is_plain = not self.features.steps and self.missing is None
+        return is_plain and self.features.only_text is not None and self.coef.dtype == np.float32
+
     @property
     def labels(self) -> list[str]:
         return [] if self.classes is None else [cell_text(label) for label in self.classes]
@@ -142,6 +150,8 @@ class Predictor(Part):
 
     def scores(self, X: Matrix) -> Array:
         """The (n_rows, n_outputs) scores of a matrix of features, which may hold NaN."""
+        if self.is_text_model:
+            return rounded_product(X, self.coef.T) + self.intercept
         return linear_scores(X, self.coef, self.intercept, self.missing, self.link)
 
     def scores_of(self, encoded: Encoded) -> Array:

@@ -11,6 +11,7 @@ from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._fitted import PredictorEstimator
 from mcflearn.linear_model._shapes import Shape
+from mcflearn.text._scoring import score_texts
 from mcflearn.text._tokens.inputs import check_texts
 
 
@@ -25,6 +26,7 @@ class PredictsTables(PredictorEstimator):
     date_order: str | None
     absent_as_empty: bool
     roles_: dict[str, str]
+    n_jobs: int | None
 
     @property
     def feature_names_in_(self) -> Array:
@@ -107,7 +109,10 @@ class PredictsTables(PredictorEstimator):
         return np.array(features.names(np.arange(features.n_features)), dtype=object)
 
     def _scores(self, X: Rows) -> Array:
-        predictions = self._predictor().predict(self._table(X))
+        predictor = self._predictor()
+        if isinstance(X, list) and predictor.is_text_model and not has_columns(X):
+            return score_texts(predictor, check_texts(X, "X"), self.n_jobs)
+        predictions = predictor.predict(self._table(X))
         for note in predictions.notes:
             warnings.warn(note, stacklevel=3)
         return predictions.scores

@@ -22,7 +22,7 @@ _scorers: WeakKeyDictionary[Predictor, list[BlockScorer]] = WeakKeyDictionary()
 
 
 def score_texts(predictor: Predictor, texts: list[str], n_jobs: int | None) -> Array:
-    """Return (n_texts, n_outputs) scores. Every block must read text, and no step may follow."""
+    """Return (n_texts, n_outputs) scores. See `Predictor.is_text_model`."""
     if (scorers := _scorers.get(predictor)) is None:
         weights = predictor.coef.T
         scorers = [_scorer(block, weights[span]) for block, span in predictor.features.spans()]

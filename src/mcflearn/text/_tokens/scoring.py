@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.products import rounded_product
 from mcflearn.text._tokens.inputs import Texts, check_texts
 from mcflearn.text._tokens.vocabulary import Vocabulary
 from mcflearn.text._tokens.warming import warmth
@@ -30,20 +31,11 @@ class TextScorer:
         texts = check_texts(texts)
         if (warmth.compiled or warmth.repays(sum(map(len, texts)))) and self._compiled:
             return self._compiled.scores(texts, n_jobs)
-        return np.concatenate(list(map(self._multiply, self.vocabulary.transform_blocks(texts))))
+        blocks = self.vocabulary.transform_blocks(texts)
+        return np.concatenate([rounded_product(rows, self.weights) for rows in blocks])
 
     def __getstate__(self) -> dict[str, object]:
         return {"vocabulary": self.vocabulary, "weights": self.weights}
-
-    def _multiply(self, rows: Matrix) -> Array:
-        """Sum in float64, as the kernels do, so that the order of the terms leaves no trace."""
-        is_used = np.zeros(rows.shape[1], dtype=bool)
-        is_used[rows.indices] = True
-        used = is_used.nonzero()[0]
-        product = rows[:, used].astype(np.float64) @ self.weights[used].astype(np.float32)
-        return (product if isinstance(product, np.ndarray) else product.toarray()).astype(
-            np.float32
-        )
 
     @cached_property
     def _compiled(self) -> "CompiledScorer | None":

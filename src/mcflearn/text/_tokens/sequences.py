@@ -78,7 +78,5 @@ def code_points(text: str) -> Array:
 
 def padded_characters(words: list[str]) -> Sequences:
     """Return the code points of each word, between two spaces that mark its edges."""
-    return Sequences(
-        code_points("".join([f" {word} " for word in words])),
-        bounds_of([len(word) + 2 for word in words]),
-    )
+    bounds = bounds_of(np.fromiter(map(len, words), np.int64, len(words)) + 2)
+    return Sequences(code_points(f" {'  '.join(words)} ")[: bounds[-1]], bounds)
