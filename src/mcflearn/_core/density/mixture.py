@@ -112,7 +112,8 @@ class Density(Part):
             return function(np.zeros(0, np.intp), np.zeros((0, width)))
         return total
 
-    def sample(self, X: Array, rng: np.random.Generator) -> Array:
+    # The type is quoted so that `mcflearn predict` starts without numpy.random.
+    def sample(self, X: Array, rng: "np.random.Generator") -> Array:
         """Dense rows with their NaN drawn at random, once."""
         drawn = X.astype(np.float64)
         for rows, batch in self._batches(X, rows_with_gaps(X), 1):
