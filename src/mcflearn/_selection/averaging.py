@@ -83,6 +83,9 @@ def fit_stack(held_out: OutOfFold, calibration: Calibration | None, workers: Wor
     inputs = ((held_out.scores - centre) / unit).astype(np.float32)
     offset = ((centre + shift - origin) / unit).astype(np.float32)
     rows, part_of = replace(rows, scores=inputs), np.arange(len(inputs)) % N_PARTS
+    if rows.target.ndim == 1:
+        # A part with more than its share of a class would be scored by stacks biased against it.
+        part_of[np.argsort(rows.target, kind="stable")] = part_of.copy()
     fits = workers.map(lambda k: _fit_mixing(rows.take(part_of != k), offset), range(N_PARTS))
     scores = np.empty_like(held_out.scores)
     for k, (mixing, bias) in enumerate(fits):

@@ -18,18 +18,20 @@ from mcflearn.linear_model._steps import Rescale, Step, TfIdf
 from mcflearn.tables._blocks.categories import CategoryBlock
 from mcflearn.tables._blocks.matrix import MatrixBlock
 from mcflearn.tables._blocks.numbers import NumberBlock
-from mcflearn.tables._columns import Roles
+from mcflearn.tables._columns.roles import Roles
 from mcflearn.tables._examples import FEATURE_ROLES, Examples
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._terms.variables import VariableBlock
 from mcflearn.text._block import TextBlock, texts_of
+from mcflearn.text._features import TrainingNgrams
 from mcflearn.text._tokens import inverse_document_frequency, learn_vocabulary, tokenize
 
 # What a standardised number weighs beside a text, whose rows have unit length.
 COLUMN_SCALE = 0.25
-# Character n-grams help short texts, and only cost time on long ones.
-LONGEST_FOR_CHARACTERS = 150
-FEWEST_FOR_MIN_DF = 200
+# The denoiser reconstructs the square root of the stored values' number of features, from four
+# times as many. Its weights then number five times the values. Between kinds of product review,
+# larger ones did no better.
+FEWEST_DENOISED, MOST_DENOISED, INPUTS_FOR_EACH_DENOISED = 100, 1000, 4
 DENOISED_NGRAMS = 20_000
 WORDS_PER_IMAGE, FEWEST_WORDS, MOST_WORDS = 0.5, 64, 2048
 
@@ -95,10 +97,11 @@ def designs(examples: Examples, settings: Settings, extra: Table | None) -> list
         for name in roles.of(*FEATURE_ROLES):
             extra.cells(name)
         table = concatenate([table, extra])
+    n_outputs = len(set(examples.y.tolist())) if examples.task == "class" else 1
     others = [
         *_matrix(table),
         *(_images(table, name, settings) for name in roles.of("image")),
-        *(text_features(table, name, denoised=extra is not None) for name in roles.of("text")),
+        *(text_features(table, name, n_outputs, extra is not None) for name in roles.of("text")),
     ]
     found, order = [], tuple(roles.of(*FEATURE_ROLES, "constant", "empty"))
     for columns in _columns(table, roles, settings):
@@ -156,7 +159,20 @@ def _beside_text(design: Design) -> Rescale:
 def _denoised(design: Design, settings: Settings) -> Design:
     X = design.matrix()
     noise: Any = {} if sparse.issparse(X) else {"noise": "centered_blankout", "noise_level": 0.5}
-    denoiser = MarginalizedDenoiser(**noise, n_jobs=settings.n_jobs, verbose=settings.verbose)
+    n_denoised = int(np.clip(np.sqrt(X.size), FEWEST_DENOISED, MOST_DENOISED))
+    if sparse.issparse(X):
+        # The denoiser gives no weights to a column that is empty.
+        frequency = np.bincount(X.indices, minlength=X.shape[1])
+        inputs = np.argsort(-frequency, kind="stable")[: INPUTS_FOR_EACH_DENOISED * n_denoised]
+        X = X.copy()
+        X.data[~np.isin(X.indices, inputs)] = 0
+        X.eliminate_zeros()
+    denoiser = MarginalizedDenoiser(
+        **noise,
+        n_components=min(n_denoised, X.shape[1]),
+        n_jobs=settings.n_jobs,
+        verbose=settings.verbose,
+    )
     return design.then(denoiser.fit(X).stack_, design.loss)
 
 
@@ -196,16 +212,15 @@ def _matrix(table: Table) -> list[tuple[Block, Matrix]]:
     return [(block, block.encode(table).matrix)]
 
 
-def text_features(table: Table, name: str, denoised: bool = False) -> tuple[Block, Matrix]:
+def text_features(
+    table: Table, name: str, n_outputs: int = 1, denoised: bool = False
+) -> tuple[Block, Matrix]:
+    """The n-grams of `TextClassifier` or, for the denoiser, those of words alone."""
     corpus = tokenize(texts_of(table, (name,)))
-    short = corpus.texts.lengths.mean() <= LONGEST_FOR_CHARACTERS
-    vocabulary = learn_vocabulary(
-        corpus,
-        char_ngrams=(2, 5) if short and not denoised else None,
-        min_df=2 if len(corpus) >= FEWEST_FOR_MIN_DF else 1,
-        max_features=DENOISED_NGRAMS if denoised else None,
-        weighting="tfidf",
-    )
+    if denoised or not corpus.words:
+        vocabulary = learn_vocabulary(corpus, max_features=DENOISED_NGRAMS, weighting="tfidf")
+    else:
+        vocabulary = TrainingNgrams.learn(corpus, n_outputs).vocabulary
     return TextBlock((name,), vocabulary), vocabulary.weigh(vocabulary.count(corpus), copy=False)
 
 

@@ -34,8 +34,13 @@ class Learner:
         texts, alone = tuple(sample.roles.of("text")), len(sample.roles.of(*FEATURE_ROLES)) == 1
         n_written = sum(bool(text.strip()) for text in texts_of(sample.table, texts))
         enough = n_written >= (1 if alone else FEWEST_TEXTS)
-        # The text's own model holds all its texts at once.
-        suits = source.in_memory and unlabelled is None
+        # Only in memory can the text's own model lose words, or guess the classes of unlabelled
+        # rows. Other unlabelled rows go to the designs' denoiser.
+        if unlabelled is None:
+            suits = source.in_memory or not settings.missing_share
+        else:
+            suits = source.in_memory and alone and bool(source.class_counts)
+        self._unlabelled = unlabelled
         self._texts = texts if enough and suits else ()
         self._designs: list[Design] = []
         if not self._texts or not alone:
@@ -52,7 +57,8 @@ class Learner:
         if self._texts:
             own = settings.with_time(1 / (1 + 2 * len(ways)))
             stacks = bool(ways) and rows is None and self._can_stack(settings)
-            text = tune_text_columns(part, self._texts, own, stacks and part.time is None)
+            every_row = stacks and part.time is None
+            text = tune_text_columns(part, self._texts, own, every_row, self._unlabelled)
             best = self._from_text(text, part, settings)
             if stacks:
                 ways.append(partial(self._stacked, part, text))
@@ -107,7 +113,7 @@ class Learner:
     def _can_stack(self, settings: Settings) -> bool:
         source = self.source
         rarest = min(source.class_counts.values(), default=RAREST_TO_STACK)
-        enough = source.n_rows >= FEWEST_TO_STACK and rarest >= RAREST_TO_STACK
+        enough = source.in_memory and source.n_rows >= FEWEST_TO_STACK and rarest >= RAREST_TO_STACK
         return enough and not settings.missing_share and bool(self._designs[0].of_cells().parts)
 
     def _stacked(self, source: TableSource, text: TunedText, settings: Settings) -> Learned | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.linalg.workers import Workers
+from mcflearn._io.files import Table
 from mcflearn._types import Array
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.noise._corrupt import as_generator
@@ -15,13 +16,21 @@ from mcflearn.text._block import texts_of
 from mcflearn.text._folds import FoldPlan
 from mcflearn.text._rows import StoredTexts
 from mcflearn.text._search import TextSearch, TunedText, tune_text
+from mcflearn.text._self_training import self_train
 from mcflearn.text._settings import TextOptions
 
 
 def tune_text_columns(
-    source: TableSource, columns: tuple[str, ...], settings: Settings, every_row: bool = False
+    source: TableSource,
+    columns: tuple[str, ...],
+    settings: Settings,
+    every_row: bool = False,
+    unlabelled: Table | None = None,
 ) -> TunedText:
-    """``every_row`` asks for out-of-fold scores of all the rows, which must then be in memory."""
+    """``every_row`` asks for out-of-fold scores of all the rows.
+
+    For that, and for ``unlabelled`` rows, which serve only classes, the source must be in memory.
+    """
     options = TextOptions.checked(
         settings.loss if source.class_counts else "quadratic",
         settings.noise,
@@ -38,6 +47,9 @@ def tune_text_columns(
         if source.in_memory:
             labels = source.data(FeatureMap(()), settings, np.empty((source.n_rows, 0))).labels()
             tuned = tune_text(texts, labels, options, rng, workers, folds)
+            if unlabelled is not None:
+                others = texts_of(unlabelled, columns)
+                tuned = self_train(tuned, texts, labels, others, options, rng, workers, folds)
         else:
             from mcflearn.tables._files.source import count_outputs, most_features
 

@@ -27,7 +27,7 @@ from mcflearn.text._encoder.fetching import EncoderName
 class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
     """A linear classifier of raw text that tunes itself.
 
-    It reads the texts once into word and character n-grams, and fits four models to them, which
+    It reads the texts once into word and character n-grams, and fits a few models to them, which
     differ in their blankout noise and their penalty. Held-out training texts decide each model's
     share in an average, and calibrate its probabilities. The result is one weight for each n-gram
     and class.
@@ -54,7 +54,7 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         in ``best_params_``. Nothing is then searched.
     stacking : bool, optional
         Whether each class's score is corrected by the other classes' scores, as learned from
-        held-out texts. By default the average's are, if there are 3 to 300 classes.
+        held-out texts. By default it is, with 3 to 300 classes, where that does better.
     encoder : str or path, optional
         A pretrained sentence encoder with an ONNX file, such as ``"Xenova/all-MiniLM-L6-v2"``: a
         name on the Hugging Face hub, which ``fit`` downloads, or a folder. Its vector joins the
@@ -62,8 +62,8 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
     encoder_weight : float, optional
         The weight of that vector beside the words'. None lets it differ between the models.
     scoring : str or scorer, optional
-        Chooses between the average and its single models. None is the Brier score, by which a
-        single model must lead by two standard errors.
+        Chooses among the average and its single models. None keeps the average, and reports
+        negated Brier scores.
     class_weight : dict or "balanced", optional
         Moves the probabilities as well as the labels.
     time_budget : float, optional

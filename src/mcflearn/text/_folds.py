@@ -10,12 +10,12 @@ from mcflearn._selection.folds import DEFAULT_FOLDS, Split, make_folds
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._types import Array
 from mcflearn.text._naive_bayes import count_outputs
-from mcflearn.text._problem import Linear, TextProblem
+from mcflearn.text._problem import MANY_OUTPUTS, Linear, TextProblem
 from mcflearn.text._settings import Member, Setting
 
 # Folds are run until about this many rows are held out, which gives the error to within half a
-# point. The solver fits 16 outputs at once; with more, a fold is dearer and fewer rows must do.
-HELD_OUT_ROWS, HELD_OUT_ROWS_OF_MANY_OUTPUTS, MANY_OUTPUTS = 5_000, 1_800, 16
+# point. With many outputs a fold is dearer and fewer rows must do.
+HELD_OUT_ROWS, HELD_OUT_ROWS_OF_MANY_OUTPUTS = 5_000, 1_800
 # Calibration needs a few float64 tables of this many scores.
 MOST_HELD_OUT_SCORES = 8_000_000
 
@@ -46,26 +46,35 @@ class TextFold:
 
 @dataclass(frozen=True)
 class FoldPlan:
-    """``groups`` and ``time`` are as in `make_folds`. ``every_row`` runs all five folds."""
+    """``groups`` and ``time`` are as in `make_folds`. ``every_row`` runs all five folds.
+
+    Rows past ``n_labelled`` have guessed labels, no group and no time, and are never held out.
+    """
 
     groups: Array | None = None
     time: Array | None = None
     every_row: bool = False
+    n_labelled: int | None = None
 
     def take(self, rows: Array) -> "FoldPlan":
+        """For some of the rows, in rising order."""
+        rows = rows if self.n_labelled is None else rows[rows < self.n_labelled]
         groups, time = (None if each is None else each[rows] for each in (self.groups, self.time))
-        return replace(self, groups=groups, time=time)
+        return replace(self, groups=groups, time=time, n_labelled=len(rows))
 
     def splits(self, data: RowSource, rng: np.random.Generator) -> list[Split]:
         """As many of five folds as the search needs. A class's only row is never held out."""
         if not isinstance(data, Data):
             return make_folds(data, rng, None, self.groups, self.time)
+        guessed = np.arange(data.n_rows)[self.n_labelled or data.n_rows :]
+        data = data.take(np.arange(guessed[0])) if len(guessed) else data
         alone = is_alone(data)
         if np.count_nonzero(~alone) < 2:
             return []
         others = replace(data, sample_weight=data.sample_weight * ~alone)
         folds = make_folds(others, rng, DEFAULT_FOLDS, self.groups, self.time)
-        folds = [Split(np.union1d(fold.train, np.flatnonzero(alone)), fold.test) for fold in folds]
+        always = np.r_[np.flatnonzero(alone), guessed]
+        folds = [Split(np.union1d(fold.train, always), fold.test) for fold in folds]
         if self.every_row:
             return folds
         n_outputs, n_held_out = count_outputs(data), np.mean([len(fold.test) for fold in folds])

@@ -20,9 +20,11 @@ from mcflearn.text._pruning import product, prune
 from mcflearn.text._settings import Member, TextOptions
 from mcflearn.text._tokens.vocabulary import Vocabulary
 
-# A relative gap that the row-by-row solver reaches in about three passes. A tighter one did not
-# lower the error.
-TOL, MAX_ITER = 0.02, 100
+# The solver fits this many outputs at once. With more, a fit takes several times as long.
+MANY_OUTPUTS = 16
+# Relative gaps. The looser takes three or four passes, two fewer than the other, and raised the
+# held-out Brier score by under 0.2% on the development sets that have many classes.
+TOL, TOL_OF_MANY_OUTPUTS, MAX_ITER = 0.02, 0.05, 100
 # A penalty cannot be infinite, so the characters and the encoder are never quite left out.
 LEAST_WEIGHT = 0.01
 # A table of weights is dense up to 128 MB. Past that, each chunk of outputs is pruned as soon as
@@ -84,8 +86,9 @@ class TextProblem:
         noise = choose_noise(options.noise, member.noise_level, training.columns)
         loss = choose_loss(options.loss, "gaussian", "ovr", training, noise.corruption)
         penalty = partial(self._penalty, member)
-        config = FitConfig(loss, noise, member.alpha, penalty, True, TOL, MAX_ITER)
         n_outputs = self._shape[1]
+        tol = TOL if n_outputs <= MANY_OUTPUTS else TOL_OF_MANY_OUTPUTS
+        config = FitConfig(loss, noise, member.alpha, penalty, True, tol, MAX_ITER)
         table = np.empty(self._shape if self.is_dense else 0, np.float32)
 
         def keep(outputs: slice, part: Fit) -> Fit:

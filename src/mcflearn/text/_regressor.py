@@ -37,10 +37,10 @@ class TextRegressor(RegressorMixin, TextEstimator):
         As for :class:`mcflearn.TextClassifier`.
     stacking : bool, optional
         Whether predictions are scaled and shifted as held-out texts suggest, since noise shrinks
-        them. By default the average's are.
+        them. By default they are, where that does better.
     scoring : str or scorer, optional
-        Chooses between the average and its single models. None is the squared error, by which a
-        single model must lead by two standard errors.
+        Chooses among the average and its single models. None keeps the average, and reports
+        negated squared errors.
     time_budget, test_corruption, n_jobs, verbose
         As for :class:`mcflearn.TextClassifier`.
 

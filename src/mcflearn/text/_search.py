@@ -35,12 +35,8 @@ from mcflearn.text._settings import Member, Setting, TextOptions
 
 # A member with less of a share than this is not worth its final fit.
 LEAST_SHARE = 0.08
-# A single member has to lead the average by so many standard errors, as it seldom does by chance.
-LEAD_TO_WIN = 2
 # Stacking takes time and parameters in the square of the outputs.
 MOST_OUTPUTS_TO_STACK = 300
-# Past this many stored values times outputs, a fit takes ten seconds, and two members must do.
-MOST_WORK = 16e9
 
 TextResult = Result[Setting, None]
 
@@ -48,6 +44,7 @@ TextResult = Result[Setting, None]
 @dataclass(frozen=True, eq=False)
 class TunedText:
     predictor: Predictor
+    setting: Setting
     cv_results: dict[str, Any]
     best_index: int
     # Scores as the predictor gives them, by models that had not seen the rows. None if there are
@@ -60,8 +57,7 @@ class TunedText:
     @property
     def noise_level(self) -> float:
         """The highest among the averaged models."""
-        members = [self.params, *self.params["average_with"]]
-        return max(member["noise_level"] for member in members)
+        return max(member.noise_level for member in self.setting.members)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -109,9 +105,7 @@ class TextSearch:
         self._class_sizes = None
         if labels.classes is not None:
             self._class_sizes = np.bincount(labels.target, minlength=len(labels.classes))
-        self._members = options.members
-        if options.shares is None and rows.n_values * n_outputs > MOST_WORK:
-            self._members = options.members[:2]
+        self._members = options.members_for(labels.n_rows, rows.n_values * n_outputs)
         shape = rows.features.n_features, n_outputs
         # Pruning costs accuracy where one output's weights are all that there is.
         self._prunes = is_classes and n_outputs > 1 and np.prod(shape) > MOST_UNPRUNED
@@ -143,6 +137,7 @@ class TextSearch:
             predictor = self._fit_all_rows(setting, calibration, n_kept)
         return TunedText(
             predictor,
+            setting,
             self._search.cv_results(self._options.parameters),
             self._search.index_of(best),
             replace(held_out, scores=held_out.scores + self._shift(calibration)),
@@ -169,7 +164,7 @@ class TextSearch:
         return best, clean
 
     def _best_of(self, singles: list[TextResult]) -> TextResult:
-        """Their average, unless one of them is clearly better alone."""
+        """Their average, unless the user's scorer prefers one of them alone."""
         members = [single.candidate.members[0] for single in singles]
         shares = np.ones(1)
         if len(members) > 1:
@@ -179,15 +174,12 @@ class TextSearch:
         # Rounded, so that best_params_ can be read and typed.
         others = [round(float(share), 2) for share in shares[order[1:]] / shares[order].sum()]
         average = Setting(tuple(members[i] for i in order), (1.0 - sum(others), *others))
-        stacking = self._options.stacking
-        if stacking is None:
-            stacking = len(members) > 1 or not self._search.out_of_time
-        best = self._evaluate(average, stacking)
-        for single in singles:
-            # Where every held-out text is easy, a steady lead in a tiny loss says nothing.
-            matters = single.error < best.error or self._options.scorer is not None
-            if single is not best and matters and single.lead_over(best) >= LEAD_TO_WIN:
-                best = single
+        best = self._evaluate(average, bool(self._options.stacking))
+        if self._options.stacking is None and not self._search.out_of_time:
+            stacked = self._evaluate(average, stacking=True)
+            best = best if best.beats(stacked) else stacked
+        for single in singles if self._options.scorer else ():
+            best = single if single.beats(best) else best
         return best
 
     def _evaluate(self, setting: Setting, stacking: bool) -> TextResult:
@@ -274,7 +266,7 @@ class TextSearch:
             "mean_test_error": np.full(1, error),
         }
         predictor = self._fit_all_rows(setting, calibration, None)
-        return TunedText(predictor, results, 0, None, error, self._labels.n_rows)
+        return TunedText(predictor, setting, results, 0, None, error, self._labels.n_rows)
 
     def _error(self, result: TextResult) -> float:
         """A class's only row is not held out, since it is known to be an error if it were."""

@@ -40,8 +40,12 @@ MEMBERS = (
 # With an encoder, two more. Beside the four above, they did as well on the development sets of
 # docs/encoder.md as any other choice of two. The second's penalty all but leaves out the n-grams.
 JOINT_MEMBER, ENCODER_MEMBER = Member(0.0, 2.0, 0.5, 0.7, 2.8), Member(0.7, 225, 1.0, 0.0, 30)
-# For texts that will lose more of their words than any of those drops.
-MEMBER_FOR_LOST_WORDS = Member(0.9, 0.5, 1.0, 0.7)
+# Where texts are few, or will lose words, it can pay to hold back harder: by more noise, or by
+# leaning on whole words. They took 1% off the error on small samples of the development sets.
+CAUTIOUS_MEMBERS = (Member(0.9, 2.0, 1.0, 0.9), Member(0.5, 0.5, 0.3, 0.9))
+FEW_TEXTS = 2000
+# Past this many stored values times outputs, a fit takes ten seconds, and two members must do.
+MOST_WORK = 16e9
 # Other noises add far more variance to tf-idf values than blankout does at the same level.
 OTHER_LEVEL_SCALE = 0.1
 # Beside the squared hinge's. The first two curve less; the last never lets a row go.
@@ -72,6 +76,7 @@ class TextOptions:
     stacking: bool | None = None
     lost_shares: Sequence[float] = ()  # of the words of held-out texts
     encoder: SentenceEncoder | None = None
+    cautious_members: tuple[Member, ...] = ()
     scorer: Scorer | None = None
     deadline: float = np.inf  # on the monotonic clock
     # Also average the members without noise, for their error.
@@ -107,11 +112,24 @@ class TextOptions:
         if average_with is not None:
             members, shares = _given_average(given, average_with, names, instance)
             return cls(loss, noise, members, shares, stacking, lost_shares, encoder)
-        usual = [*MEMBERS, *[MEMBER_FOR_LOST_WORDS] * bool(lost_shares)]
+
+        def adapted(members: Sequence[Member]) -> tuple[Member, ...]:
+            return tuple(replace(_adapted(m, loss, instance, level), **given) for m in members)
+
+        usual = MEMBERS
         if encoder is not None:
-            usual = [JOINT_MEMBER, usual[0], ENCODER_MEMBER, *usual[1:]]
-        adapted = (replace(_adapted(m, loss, instance, level), **given) for m in usual)
-        return cls(loss, noise, tuple(dict.fromkeys(adapted)), None, stacking, lost_shares, encoder)
+            usual = (JOINT_MEMBER, usual[0], ENCODER_MEMBER, *usual[1:])
+        cautious = adapted(CAUTIOUS_MEMBERS)
+        return cls(loss, noise, adapted(usual), None, stacking, lost_shares, encoder, cautious)
+
+    def members_for(self, n_rows: int, work: float) -> tuple[Member, ...]:
+        """``work`` is the stored values times the outputs."""
+        if self.shares is not None:
+            return self.members
+        members = self.members
+        if n_rows < FEW_TEXTS or self.lost_shares:
+            members += self.cautious_members
+        return tuple(dict.fromkeys(members))[: 2 if work > MOST_WORK else None]
 
     def parameters(self, setting: Setting) -> dict[str, Any]:
         """The arguments with which an estimator fits just this candidate."""
