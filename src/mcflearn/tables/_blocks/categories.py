@@ -157,7 +157,7 @@ class CategoryBlock(CellBlock):
         else:
             X = np.zeros(shape)
             X[cells] = 1
-        return Encoded(X, present.any(axis=1), tuple(notes))
+        return Encoded(X, present.sum(axis=1) > 0, tuple(notes))
 
     def when_lost(self, as_zero: bool) -> Array:
         return np.zeros(self.n_features)

@@ -195,7 +195,7 @@ class NumberBlock(CellBlock):
             values, remarks = column.values(table)
             X[:, index] = column.standardized(values)
             notes += remarks
-        return Encoded(X, np.isfinite(X).any(axis=1), tuple(notes))
+        return Encoded(X, np.isfinite(X).sum(axis=1) > 0, tuple(notes))
 
     def when_lost(self, as_zero: bool) -> Array:
         """A date has no zero, so a lost one is always empty."""

@@ -3,6 +3,8 @@
 Examples
 --------
 >>> from mcflearn._io.files import as_table
+>>> from mcflearn.tables._columns.roles import find_roles
+>>> from mcflearn.tables._columns.target import read_target
 >>> table = as_table({"id": ["07", "08", "09"], "Price": ["1,5", "2,5", ""], "Label": list("aba")})
 >>> target = read_target(table)
 >>> table = table.take(target.rows)
@@ -10,17 +12,3 @@ Examples
 >>> roles.of("id"), roles.of("number"), target.task, target.values.tolist()
 (['id'], ['Price'], 'class', ['a', 'b', 'a'])
 """
-
-from mcflearn.tables._columns.leaks import find_leaks
-from mcflearn.tables._columns.roles import ROLES, Roles, find_roles
-from mcflearn.tables._columns.target import TASKS, Target, read_target
-
-__all__ = [
-    "ROLES",
-    "TASKS",
-    "Roles",
-    "Target",
-    "find_leaks",
-    "find_roles",
-    "read_target",
-]
