@@ -10,7 +10,6 @@ import logging
 import os
 import re
 import tempfile
-import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -111,19 +110,18 @@ def memory(scale: float) -> None:
 
 
 def files(scale: float) -> None:
-    """``mcflearn train --memory-limit`` on copies of imdb, in a process of its own."""
-    n_copies = max(1, round(10 * scale))
+    """``mcflearn train --memory-limit`` on imdb, in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        parts = [str(datasets.folder() / "imdb" / "train.tsv.gz")] * n_copies
-        command = ["train", *parts, "-o", f"{folder}/model", "--quiet", "--time-budget", "0"]
-        began = time.perf_counter()
+        path = str(datasets.folder() / "imdb" / "train.tsv.gz")
+        command = ["train", path, "-o", f"{folder}/model", "--quiet"]
+        command += ["--time-budget", "0"] if scale < 1 else []
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             peak = pool.submit(peak_of_command, [*command, "--memory-limit", FILES_LIMIT]).result()
-        taken, model = time.perf_counter() - began, mcflearn.load(f"{folder}/model")
+        model = mcflearn.load(f"{folder}/model")
     texts, labels = datasets.texts("imdb", "test")
-    row = [f"{n_copies * 25_000:,}", f"{model.predictor_.coef.shape[1]:,}", FILES_LIMIT]
-    row += [f"{peak / 1e6:.0f}", f"{taken:.0f}", f"{1 - model.score({'text': texts}, labels):.1%}"]
-    print_table(["Texts", "Features", "Limit", "Peak, MB", "Seconds", "Test error"], [row])
+    row = ["25,000", f"{model.predictor_.coef.shape[1]:,}", FILES_LIMIT]
+    row += [f"{peak / 1e6:.0f}", f"{1 - model.score({'text': texts}, labels):.1%}"]
+    print_table(["Texts", "Features", "Limit", "Peak, MB", "Test error"], [row])
 
 
 def peak_of_command(arguments: list[str]) -> int:

@@ -120,6 +120,19 @@ def test_larger_files_are_read_as_in_memory(train, tmp_path):
 
 
 @pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("target", ["label", "score"])
+def test_larger_files_of_text_get_the_text_model(train, tmp_path, target):
+    frame, test = mixed(1200)[["text", target]], mixed(500, seed=1)
+    arguments = write_parts(frame, tmp_path), "--target", target, *QUICK
+    (expected, in_memory, _), (model, report, err) = train(*arguments), train(*arguments, *LIMIT)
+    assert "sample: " in err
+    assert report["chosen"] == in_memory["chosen"]
+    assert model.score(test, test[target]) == pytest.approx(
+        expected.score(test, test[target]), abs=0.02
+    )
+
+
+@pytest.mark.usefixtures("small_sample")
 def test_what_a_sample_would_miss_is_kept(train, tmp_path):
     """A class of one row, a slip in a label, a column that varies once, and one that is absent."""
     rows = [[i % 7 + 0.5, 0, "ab"[i % 7 > 3] * 3] for i in range(6000)]
