@@ -11,12 +11,12 @@ from enum import Enum
 import numpy as np
 from numpy.typing import DTypeLike
 
+from mcflearn._core.duals.independent import cumulant_family
 from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.training import SMALL_VALUES
 from mcflearn._core.linalg.rows import LocalBlocks
 from mcflearn._core.linalg.tables import PANEL_WIDTHS
 from mcflearn._core.losses import CumulantLoss
-from mcflearn._core.objectives.duals import cumulant_family
 from mcflearn._core.solvers.coordinate_descent import MAX_PASSES, PASSES_PER_STEP
 from mcflearn._core.solvers.newton import FULL_PRECISION
 
@@ -134,7 +134,6 @@ def _suits_coordinate_descent(problem: Problem) -> bool:
         and not training.columns.dense
         and corruption.at_zero is None
         and not corruption.covariances
-        and not loss.multinomial
         and (not loss.is_quadratic or config.tol >= LOOSE_LEAST_SQUARES)
         and config.max_iter > 2 * DESCENT_STEPS
     )

@@ -9,6 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from mcflearn._core.duals.base import Dual
+from mcflearn._core.duals.independent import CumulantDual, MomentDual
+from mcflearn._core.duals.multinomial import MultinomialDual
+from mcflearn._core.duals.rows import DualRows
 from mcflearn._core.fitting.config import FitConfig
 from mcflearn._core.fitting.training import LARGEST_OFFSET, SMALLEST_SQUARE, TrainingSet
 from mcflearn._core.linalg.rows import Blocks, LocalBlocks, Rows
@@ -18,7 +22,6 @@ from mcflearn._core.losses import CumulantLoss, MomentLoss
 from mcflearn._core.objectives import moments
 from mcflearn._core.objectives.base import Objective, ObjectiveSpec, Outputs
 from mcflearn._core.objectives.cumulants import CumulantObjective
-from mcflearn._core.objectives.duals import CumulantDual, Dual, DualRows, MomentDual
 from mcflearn._core.objectives.label_tables import label_tables
 from mcflearn._types import Array
 
@@ -157,10 +160,15 @@ class Problem:
             if isinstance(loss, MomentLoss):
                 key = corruption, not loss.is_quadratic
                 rows = training.cached("dual noise", key, lambda: rows.under(*key))
+        penalty = self.fixed_diagonal(outputs)
+        if loss.multinomial:
+            assert training.class_weights is not None
+            return MultinomialDual(
+                rows, loss, training.class_weights, config.fit_intercept, penalty
+            )
         targets = Outputs(training.output_numbers[outputs], False).targets(rows.target, np.float32)
         if training.kind == "number":
             targets = targets - self.fixed_intercept(outputs)
-        penalty = self.fixed_diagonal(outputs)
         if isinstance(loss, CumulantLoss):
             return CumulantDual(rows, loss, targets, config.fit_intercept, penalty, corruption)
         return MomentDual(rows, loss, targets, config.fit_intercept, penalty)

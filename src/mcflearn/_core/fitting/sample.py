@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from mcflearn._core.duals.base import Dual
 from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.matrices import DenseRows
@@ -13,7 +14,6 @@ from mcflearn._core.linalg.rows import Rows
 from mcflearn._core.linalg.tables import new_table, padded_width
 from mcflearn._core.losses import CumulantLoss
 from mcflearn._core.objectives.base import EvaluatedBlock, Point
-from mcflearn._core.objectives.duals import Dual
 from mcflearn._types import Array, Matrix
 
 # Enough to know a scale or a variance to a few per cent.

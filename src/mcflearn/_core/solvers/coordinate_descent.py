@@ -1,7 +1,7 @@
 """Dual coordinate descent: visit the rows in random order, and settle each one's dual variables.
 
 At the optimum the weights are ``z / D``, where each row adds to z in proportion to its loss's
-slope, and to D, the penalty, in proportion to the noise that it feels. ``objectives/duals.py``
+slope, and to D, the penalty, in proportion to the noise that it feels. ``_core.duals``
 keeps those sums. This file decides the order of the rows, and when to stop.
 
 Convergence under noise is observed, not proved. So a fit ends only once a pass that changes
@@ -12,8 +12,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mcflearn._core.duals.base import Dual, Totals
 from mcflearn._core.linalg.kernels.sweeps import shuffle
-from mcflearn._core.objectives.duals import Dual, Totals
 from mcflearn._core.solvers.newton import LEFT_OF_GAIN, NO_GAIN, least_squares_gap
 from mcflearn._types import Array
 

@@ -1,6 +1,6 @@
 """Lane-by-lane arithmetic on panels. A number beside a panel stands for itself in every lane.
 
-Importing this module makes ``+ - * /``, ``<``, ``&``, ``abs``, ``min`` and ``max`` work on panels
+Importing this module makes ``+ - * /``, ``<``, ``>``, ``&``, ``abs``, ``min`` and ``max`` work on panels
 inside kernels.
 """
 
@@ -82,6 +82,7 @@ for _symbols, _instruction in [
     for _symbol in _symbols:
         _define(_symbol, _instruction)
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), gives_mask=True)
+_define(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), gives_mask=True)
 # These return the first argument if it is NaN, so that a failure is not hidden.
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))

@@ -6,7 +6,8 @@ it part of the kernel's signature. At width 1 a panel is a plain number. LLVM sp
 whatever registers the processor has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -145,6 +146,23 @@ def widen(typing: Any, value: Any) -> Any:
     return result(value), generate
 
 
+def _reduced(
+    builder: ir.IRBuilder, value: ir.Value, width: int, combine: Callable[..., ir.Value]
+) -> ir.Value:
+    """Combine the first ``width`` lanes: by halves while that is possible, and then one by one."""
+
+    def lanes(start: int, count: int) -> ir.Value:
+        chosen = ir.VectorType(cgutils.int32_t, count)(list(range(start, start + count)))
+        return builder.shuffle_vector(value, value, chosen)
+
+    while width % 2 == 0:
+        width //= 2
+        value = combine(lanes(0, width), lanes(width, width))
+    return reduce(
+        combine, (builder.extract_element(value, cgutils.int32_t(i)) for i in range(width))
+    )
+
+
 @intrinsic
 def add_up(typing: Any, value: Any) -> Any:
     """The sum of a panel's lanes."""
@@ -152,14 +170,20 @@ def add_up(typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if not isinstance(value, Panel):
             return arguments[0]
-        terms = [
-            builder.extract_element(arguments[0], cgutils.int32_t(i)) for i in range(value.width)
-        ]
-        while len(terms) > 1:
-            terms = [*terms[2:], builder.fadd(terms[0], terms[1])]
-        return terms[0]
+        return _reduced(builder, arguments[0], value.width, builder.fadd)
 
     return getattr(value, "dtype", value)(value), generate
+
+
+@intrinsic
+def largest(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def larger(a: ir.Value, b: ir.Value) -> ir.Value:
+            return builder.select(builder.fcmp_ordered(">", b, a), b, a)
+
+        return _reduced(builder, arguments[0], value.width, larger)
+
+    return value.dtype(value), generate
 
 
 @intrinsic
