@@ -10,14 +10,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 from joblib import Parallel, cpu_count, delayed
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import mcflearn
 from mcflearn import MCFClassifier
-from mcflearn._core.linalg.workers import count_threads
+from mcflearn._core.linalg.kernels import compiling, scans
+from mcflearn._core.linalg.workers import Workers, count_threads
 from mcflearn.noise import Blankout
 from tests.cases import words
 
@@ -70,6 +73,27 @@ def test_threads_keep_to_n_jobs_and_end_with_the_fit(n_jobs):
     assert len(seen) == n_jobs - 1
     assert blas <= {1}
     assert not any(thread.name in seen for thread in threading.enumerate())
+
+
+def test_blas_is_free_again_after_fits_that_overlap():
+    """The first fit to begin is not the last to end."""
+
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def limit_and_look():
+        with threadpool_limits(3, "blas"):
+            return blas_threads()
+
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        before, fits = blas_threads(), [Workers(1), Workers(1)]
+        for thread, fit in zip((first, second), fits, strict=True):
+            thread.submit(fit.__enter__).result()
+        first.submit(fits[0].__exit__).result()
+        assert second.submit(blas_threads).result() == {1}
+        second.submit(fits[1].__exit__).result()
+        assert blas_threads() == before
+        assert first.submit(limit_and_look).result() == limit_and_look() == {3}
 
 
 def test_joblib_workers_share_the_cores():
@@ -130,6 +154,27 @@ def test_nowhere_to_cache(tmp_path):
     (blocked := package / "_core/linalg/kernels" / "__pycache__").touch()
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), blocked)
     assert output_of(python("-c", SMALL_FIT, PYTHONPATH=tmp_path, **places)) == "[1]"
+
+
+def test_cache_that_is_stale_damaged_or_unwritable_only_costs_a_compilation(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def compiles():
+        seen, out = [], np.zeros(1, int)
+        with compiling.on_first_compile(lambda: seen.append(True)):
+            compiling.kernel(scans.look_up.py_func)(np.arange(5, 9), np.array([2]), out)
+        assert out == [7]
+        return bool(seen)
+
+    assert [compiles(), compiles()] == [True, False]
+    next(tmp_path.rglob("*.nbi")).write_bytes(b"")
+    assert [compiles(), compiles()] == [True, False]
+    monkeypatch.setattr(compiling, "_package_stamp", lambda: b"a neighbouring file has changed")
+    assert [compiles(), compiles()] == [True, False]
+    data = next(tmp_path.rglob("*.nbc"))
+    data.unlink()
+    data.mkdir()
+    assert compiles()
 
 
 def test_several_first_runs_at_once_then_nothing_compiles(tmp_path):

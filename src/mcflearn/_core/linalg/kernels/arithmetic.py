@@ -1,7 +1,7 @@
 """Lane-by-lane arithmetic on panels. A number beside a panel stands for itself in every lane.
 
-Importing this module makes ``+ - * /``, ``<``, ``>``, ``&``, ``abs``, ``min`` and ``max`` work on panels
-inside kernels.
+Importing this module makes ``+ - * / < > &``, ``abs``, ``min`` and ``max`` work on panels inside
+kernels.
 """
 
 import math
