@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
@@ -167,7 +166,8 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
                 "sklearn.multiclass.OneVsRestClassifier."
             )
         labels = Data.for_classes(no_columns, y, sample_weight, self.class_weight)
-        check_classes(np.size(labels.classes), labels.n_rows, "y")
+        assert labels.classes is not None
+        check_classes(len(labels.classes), labels.n_rows, "y")
         self._tune(texts, labels, self.loss, sample_weight is not None)
         return self
 
