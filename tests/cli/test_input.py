@@ -33,3 +33,8 @@ def test_evaluate_reads_the_target_as_training_did(run):
         "train", "train.csv", "-o", "m.mcf", "--noise-level", 0, "--time-budget", 0, "--number", "x"
     )
     assert json.loads(run("evaluate", "m.mcf", "test.csv", "--json").out)["error"] < 100
+
+
+def test_a_value_past_the_solvers_range_is_the_users_mistake(run):
+    Path("a.csv").write_text("x,label\n" + "".join(f"{i / 7},{i}.5e200\n" for i in range(9)))
+    assert "must be at most" in run("train", "a.csv", "-o", "m.mcf", status=1).err

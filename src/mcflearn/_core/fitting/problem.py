@@ -23,6 +23,7 @@ from mcflearn._core.objectives import moments
 from mcflearn._core.objectives.base import Objective, ObjectiveSpec, Outputs
 from mcflearn._core.objectives.cumulants import CumulantObjective
 from mcflearn._core.objectives.label_tables import label_tables
+from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array
 
 # Below this, the variance's second derivatives do not save a step, and double the cost of each.
@@ -64,7 +65,7 @@ class Problem:
         if problem.largest_offset > LARGEST_OFFSET:
             lost = ((origin - centre) ** 2 > LARGEST_OFFSET**2 * spread) & (spread > 0)
             if lost.any():
-                raise ValueError(
+                raise InputError(
                     f"A column of X has the mean {centre[lost][0]:.6g} but a spread of only "
                     f"{np.sqrt(spread[lost][0]):.3g}. With sparse input, Jensen's bound or the "
                     f"exponential loss, a mean may be at most {LARGEST_OFFSET:g} times the spread. "
@@ -132,7 +133,7 @@ class Problem:
         unpenalised = penalty <= SMALLEST_SQUARE
         tiny = columns.occupied & (columns.variance + columns.mean**2 < SMALLEST_SQUARE)
         if (tiny := tiny & unpenalised.any(axis=1)).any():
-            raise ValueError(
+            raise InputError(
                 f"Column {tiny.argmax()} of X has only values below 1e-60 in size, too small to "
                 f"fit with alpha={self.config.alpha:g}. Rescale it, or give it a penalty."
             )

@@ -12,6 +12,7 @@ from mcflearn._core.linalg.column_stats import ColumnStats, ColumnSums, sum_colu
 from mcflearn._core.linalg.matrices import DenseRows
 from mcflearn._core.linalg.rows import Blocks, LocalBlocks, Rows, split_rows
 from mcflearn._core.linalg.workers import Workers
+from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array, Matrix, TargetKind
 
 # Each thread should get at least this many values times outputs, or waking it costs more.
@@ -124,9 +125,9 @@ def prepare(blocks: Blocks, n_classes: int | None) -> TrainingSet:
         return TrainingSet(blocks, columns, targets[0], targets[1])
     targets = targets.summary()
     if targets.absent.any():
-        raise ValueError("y contains NaN; every row needs a finite target.")
+        raise InputError("y contains NaN; every row needs a finite target.")
     if (targets.occupied & (targets.variance + targets.mean**2 < SMALLEST_SQUARE)).any():
-        raise ValueError("y has only values below 1e-60 in size, too small to fit. Rescale it.")
+        raise InputError("y has only values below 1e-60 in size, too small to fit. Rescale it.")
     scale = np.sqrt(np.where(targets.variance > 0, targets.variance, 1))
     blocks = blocks.map(_standardize, targets.mean, scale)
     return TrainingSet(blocks, columns, None, None, targets.mean, scale, kind="number")

@@ -8,6 +8,7 @@ import numpy as np
 
 from mcflearn._core.linalg.kernels import scans
 from mcflearn._core.linalg.matrices import DenseRows, RowMatrix, SparseRows
+from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array
 
 # So many evenly spaced rows, or stored values, show what is usual.
@@ -119,7 +120,7 @@ def sum_columns(X: RowMatrix, weight: Array, name: str = "X") -> tuple[RowMatrix
     found, sums = _sum_dense(X, weight) if isinstance(X, DenseRows) else _sum_sparse(X, weight)
     if isinstance(X, SparseRows) and found in (scans.REPEATED_INDEX, scans.BAD_INDEX):
         if X.indices.max() >= X.n_columns:
-            raise ValueError(
+            raise InputError(
                 f"{name} has a sparse column index out of range: "
                 f"{X.indices.max().view(np.int32)} is not in [0, {X.n_columns})."
             )
@@ -127,7 +128,7 @@ def sum_columns(X: RowMatrix, weight: Array, name: str = "X") -> tuple[RowMatrix
     if found == scans.TOO_LARGE:
         largest = np.nanmax(np.abs(X.values))
         culprit = "infinity" if np.isinf(largest) else f"a value of size {largest:.3g}"
-        raise ValueError(
+        raise InputError(
             f"{name} contains {culprit}; values must be at most {scans.LARGEST_VALUE:g} in size."
         )
     return X, sums
