@@ -126,6 +126,12 @@ def _train(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="rows from the domain where the model will be used",
     )
+    add(
+        "--encoder",
+        metavar="NAME",
+        help="add a pretrained sentence encoder's vector to the text: a folder, or a model to "
+        "download, such as Xenova/all-MiniLM-L6-v2",
+    )
     add("--balanced", action="store_true", help="give each class the same total weight")
     add("--loss", default="auto", help="logistic, squared_hinge, quadratic or exponential")
     add(

@@ -87,6 +87,7 @@ def build(examples: Examples, arguments: Namespace) -> Any:
         "noise_level": arguments.noise_level,
         "missing_share": arguments.missing,
         "missing_as": arguments.missing_as,
+        "encoder": arguments.encoder,
         "time_budget": arguments.time_budget,
         "random_state": arguments.seed,
         "n_jobs": arguments.jobs,

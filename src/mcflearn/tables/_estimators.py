@@ -14,7 +14,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score
 
 from mcflearn._io.files import Table
-from mcflearn._io.files.errors import InputError, check_classes, shown
+from mcflearn._io.files.errors import InputError, advice, check_classes, option, shown
 from mcflearn._io.files.frames import stored_values
 from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_flag, check_non_negative
@@ -30,6 +30,7 @@ from mcflearn.tables._learning import Learner
 from mcflearn.tables._row_settings import ByRow, RowSettings
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
+from mcflearn.text._encoder.fetching import EncoderName, open_encoder
 
 MOST_NOTES = 10
 
@@ -46,6 +47,7 @@ class _TableModel(PredictsTables):
     random_state: Seed
     n_jobs: int | None
     verbose: bool | None
+    encoder: EncoderName | None
 
     def fit(
         self,
@@ -97,11 +99,23 @@ class _TableModel(PredictsTables):
                 f"Every row's {examples.target} is {shown(str(examples.y[0]))}, but at least two "
                 "classes are needed."
             )
-        learner = Learner(source, settings, unlabelled)
-        learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
-        held_out = None
-        if wanted:
-            learned, held_out = estimate_error(learner, learned, settings)
+        if self.encoder is not None and not examples.roles.of("text"):
+            raise InputError(
+                f"{option('encoder')} reads text, but no column is text. Name one with "
+                + advice(python='roles={COLUMN: "text"}.', command="--text COLUMN.")
+            )
+        with open_encoder(self.encoder) as encoder:
+            settings = replace(settings, encoder=encoder)
+            learner = Learner(source, settings, unlabelled)
+            learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
+            held_out = None
+            if wanted:
+                learned, held_out = estimate_error(learner, learned, settings)
+            predictor = (
+                learned.predictor if source.class_counts else with_intervals(learned, source)
+            )
+        if encoder and not {"encoder", "text_encoder"} & set(learned.params):
+            warnings.warn("The encoder is left out, as it did not lower the error.", stacklevel=3)
         numbers = set(examples.roles.of(*SCALAR_ROLES))
         blocks = [b for b in learned.predictor.features.blocks if numbers.intersection(b.columns)]
         for note in (
@@ -111,7 +125,6 @@ class _TableModel(PredictsTables):
         for note in describe_dependence(held_out) if held_out else ():
             warnings.warn(note, stacklevel=3)
         self.held_out_ = held_out
-        predictor = learned.predictor if source.class_counts else with_intervals(learned, source)
         self.predictor_ = replace(predictor, target_format=examples.target_format)
         self.roles_ = dict(examples.roles.columns)
         self.best_params_, self.cv_results_ = learned.params, learned.cv_results
@@ -195,6 +208,8 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         Whether the day or the month comes first in dates such as 01/02/2024; settled likewise.
     absent_as_empty : bool, default=False
         Whether a column that later rows lack is read as empty, and not refused.
+    encoder : str or path, optional
+        A pretrained sentence encoder for the text columns, as for :class:`TextClassifier`.
 
     Attributes
     ----------
@@ -248,6 +263,7 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         decimal: str | None = None,
         date_order: str | None = None,
         absent_as_empty: bool = False,
+        encoder: EncoderName | None = None,
     ) -> None:
         self.roles = roles
         self.loss = loss
@@ -264,6 +280,7 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         self.decimal = decimal
         self.date_order = date_order
         self.absent_as_empty = absent_as_empty
+        self.encoder = encoder
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that are predicted rightly. Labels such as 3.5 are allowed.
@@ -318,6 +335,7 @@ class TableRegressor(RegressorMixin, _TableModel):
         decimal: str | None = None,
         date_order: str | None = None,
         absent_as_empty: bool = False,
+        encoder: EncoderName | None = None,
     ) -> None:
         self.roles = roles
         self.noise = noise
@@ -332,6 +350,7 @@ class TableRegressor(RegressorMixin, _TableModel):
         self.decimal = decimal
         self.date_order = date_order
         self.absent_as_empty = absent_as_empty
+        self.encoder = encoder
 
     def predict(self, X: Rows) -> Array:
         """Predict each row's number.

@@ -9,6 +9,7 @@ import numpy as np
 
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._io.files import Table
+from mcflearn._io.files.errors import InputError, option
 from mcflearn._selection.bounds import Bounds
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._types import Array
@@ -16,7 +17,13 @@ from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
-from mcflearn.tables._stacking import FEWEST_TO_STACK, RAREST_TO_STACK, SCORE_SPREAD, folded
+from mcflearn.tables._stacking import (
+    FEWEST_TO_STACK,
+    FEWEST_TO_STACK_AN_ENCODER,
+    RAREST_TO_STACK,
+    SCORE_SPREAD,
+    folded,
+)
 from mcflearn.tables._texts import scores_of_all_rows, tune_text_columns
 from mcflearn.tables._tuning import Learned, tune
 from mcflearn.text._block import texts_of
@@ -42,6 +49,8 @@ class Learner:
             suits = source.in_memory and alone and bool(source.class_counts)
         self._unlabelled = unlabelled
         self._texts = texts if enough and suits else ()
+        if settings.encoder is not None and not self._texts:
+            raise InputError(f"{option('encoder')} {_obstacle(enough, unlabelled is not None)}.")
         self._designs: list[Design] = []
         if not self._texts or not alone:
             self._designs = designs(sample, settings, unlabelled)
@@ -56,12 +65,16 @@ class Learner:
         best = None
         if self._texts:
             own = settings.with_time(1 / (1 + 2 * len(ways)))
-            stacks = bool(ways) and rows is None and self._can_stack(settings)
+            stacks = bool(ways) and self._can_stack(settings)
             every_row = stacks and part.time is None
             text = tune_text_columns(part, self._texts, own, every_row, self._unlabelled)
             best = self._from_text(text, part, settings)
             if stacks:
-                ways.append(partial(self._stacked, part, text))
+                cells = self._designs[0].of_cells()
+                cells = cells if rows is None else cells.take(rows)
+                stack = partial(self._stacked, part, cells, text)
+                # The designs have no encoder, and must not displace one by chance.
+                ways = [*ways, stack] if settings.encoder is None else [stack]
         for done, way in enumerate(ways):
             rival = way(settings.with_time(1 / (len(ways) - done)))
             if rival is not None and (best is None or self._cost(rival) < self._cost(best)):
@@ -113,10 +126,13 @@ class Learner:
     def _can_stack(self, settings: Settings) -> bool:
         source = self.source
         rarest = min(source.class_counts.values(), default=RAREST_TO_STACK)
-        enough = source.in_memory and source.n_rows >= FEWEST_TO_STACK and rarest >= RAREST_TO_STACK
+        fewest = FEWEST_TO_STACK if settings.encoder is None else FEWEST_TO_STACK_AN_ENCODER
+        enough = source.in_memory and source.n_rows >= fewest and rarest >= RAREST_TO_STACK
         return enough and not settings.missing_share and bool(self._designs[0].of_cells().parts)
 
-    def _stacked(self, source: TableSource, text: TunedText, settings: Settings) -> Learned | None:
+    def _stacked(
+        self, source: TableSource, cells: Design, text: TunedText, settings: Settings
+    ) -> Learned | None:
         """The other columns beside the text's out-of-fold scores."""
         if settings.time_left == 0:
             return None
@@ -126,7 +142,7 @@ class Learner:
             text = tune_text_columns(timeless, self._texts, own, every_row=True)
         scores = scores_of_all_rows(text, source.n_rows)
         unit = float(scores.std()) / SCORE_SPREAD or 1.0
-        outer = tune(source, self._designs[0].of_cells(), settings, scores / unit)
+        outer = tune(source, cells, settings, scores / unit)
         counts = text.predictor.features.encode(source.sample.table).matrix
         predictor = folded(outer.predictor, text.predictor, counts, unit)
 
@@ -140,7 +156,7 @@ class Learner:
             # The text's scores, too, must come from other groups.
             timed = replace(settings, deadline=np.inf)
             scored = tune_text_columns(other, self._texts, timed, every_row=other.time is None)
-            again = self._stacked(other, scored, timed)
+            again = self._stacked(other, cells, scored, timed)
             assert again is not None
             return again.error, again.out_of_fold
 
@@ -155,3 +171,12 @@ class Learner:
             without_noise=without_noise,
             repeated=repeated,
         )
+
+
+def _obstacle(has_enough_texts: bool, has_unlabelled: bool) -> str:
+    """Why the text cannot have a model of its own, as the rest of a sentence."""
+    if not has_enough_texts:
+        return f"needs at least {FEWEST_TEXTS} texts that are not empty"
+    if has_unlabelled:
+        return f"goes with {option('unlabelled')} only for classes of one text column, in memory"
+    return "cannot be tuned for lost words on files that do not fit in memory"

@@ -11,6 +11,7 @@ from mcflearn._core.losses import LOSSES
 from mcflearn._utils.parameters import check_choice
 from mcflearn.noise import Blankout, Deletion, Noise
 from mcflearn.noise._choice import as_noise, checked_level
+from mcflearn.text._encoder.model import SentenceEncoder
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Settings:
     n_jobs: int | None
     verbose: bool | None
     deadline: float = np.inf  # on the monotonic clock
+    encoder: SentenceEncoder | None = None
 
     def __post_init__(self) -> None:
         check_choice("loss", self.loss, ("auto", *LOSSES))

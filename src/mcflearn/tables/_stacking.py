@@ -14,6 +14,8 @@ from mcflearn.linear_model._predictor import Predictor
 
 # Stacking repeats the text's search for each fold, too often to do inside nested cross-validation.
 FEWEST_TO_STACK = 1000
+# But only a stack can put an encoder beside other columns, and few rows are where it helps most.
+FEWEST_TO_STACK_AN_ENCODER = 50
 # Every fold needs some rows of every class, for its scores to mean the same.
 RAREST_TO_STACK = 10
 # Beside standardised columns, scores this large are hardly shrunk by the penalty.

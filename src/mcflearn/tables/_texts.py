@@ -36,6 +36,7 @@ def tune_text_columns(
         settings.noise,
         {"noise_level": settings.noise_level},
         settings.test_corruption(dense=False),
+        encoder=settings.encoder,
     )
     options = replace(
         options, deadline=settings.deadline, verbose=settings.verbose, against_no_noise=True

@@ -12,8 +12,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mcflearn
-from mcflearn import TextClassifier, TextRegressor
+from mcflearn import TableClassifier, TableRegressor, TextClassifier, TextRegressor
 from mcflearn._io.files.errors import InputError
+from mcflearn.cli import main
 from mcflearn.text._encoder.fetching import fetch_encoder
 from mcflearn.text._encoder.graph import Session
 from tests.text.encoder.test_encoder import reading_a_file
@@ -115,6 +116,41 @@ def test_a_model_file_with_a_bad_encoder_is_refused(model, tmp_path, change, rea
     mcflearn.save(changed, tmp_path / "model.mcf")
     with pytest.raises(ValueError, match=reason):
         mcflearn.load(tmp_path / "model.mcf")
+
+
+def test_train_encodes_each_text_once(folder, encoded, tmp_path, capsys):
+    rows = "".join(f"{label},{text}\n" for label, text in zip(LABELS, TEXTS, strict=True))
+    (tmp_path / "train.csv").write_text("label,review\n" + rows)
+    command = ["train", str(tmp_path / "train.csv"), "--text", "review", "-o", str(tmp_path / "m")]
+    assert main([*command, "--encoder", folder]) == 0
+    assert len(encoded) == len(set(TEXTS)) + 1  # and a word, to try the encoder
+    assert mcflearn.load(tmp_path / "m").predict(UNSEEN).tolist() == ["good", "bad"]
+    capsys.readouterr()
+    assert main(["explain", str(tmp_path / "m")]) == 0
+    assert capsys.readouterr().out.count("(encoder)") == 2
+    assert main([*command, "--quiet", "--encoder", str(tmp_path)]) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert "has no ONNX file" in line
+
+
+def test_a_small_table_has_the_encoder_beside_its_other_columns(folder, encoded):
+    size = np.random.default_rng(0).normal(size=len(TEXTS))
+    model = TableRegressor({"review": "text"}, estimate_error=False, encoder=folder)
+    model.fit({"review": TEXTS, "size": size}, 4.0 * IS_GOOD + size)
+    assert len(encoded) == len(set(TEXTS)) + 1
+    assert_allclose(model.predict({"review": UNSEEN, "size": [1, -1]}), [5, -1], atol=1.2)
+    parts = dict(model.explain({"review": UNSEEN[0], "size": 1}))
+    assert parts["size"] == pytest.approx(1 - size.mean(), abs=0.2)
+    assert parts["review: (encoder)"] > 0.8
+
+
+def test_an_encoder_that_cannot_serve_is_refused(folder):
+    with pytest.raises(InputError, match="no column is text"):
+        TableClassifier(encoder="never/fetched").fit({"size": np.arange(120.0) % 7}, LABELS)
+    with pytest.raises(InputError, match="negative numbers"):
+        TextClassifier(encoder=folder, noise="poisson").fit(TEXTS, LABELS)
+    with pytest.raises(InputError, match="only for classes"):
+        TableRegressor({"t": "text"}, encoder=folder).fit({"t": TEXTS}, IS_GOOD, {"t": UNSEEN})
 
 
 def test_the_real_encoder_knows_synonyms():
