@@ -1,4 +1,4 @@
-"""Train on handwritten digits, then lose most of their pixels.
+"""Train on handwritten digits, then lose half of their pixels.
 
     python examples/demo.py [FOLDER]
 
@@ -17,11 +17,13 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 LOST = 0.5
-_DAMAGE = f"--missing {LOST} --missing-as zero"
-MODELS = {
-    "plain": ("No noise", "--noise-level 0"),
-    "penalised": ("No noise, tuned for damage", f"{_DAMAGE} --noise-level 0"),
-    "robust": ("Noise, tuned for damage", _DAMAGE),
+MODELS = {"default": "", "for_zeros": f"--missing {LOST} --missing-as zero"}
+# Each with its model, and what stands where a pixel was lost.
+TRIALS = {
+    "Default model, the cells left empty": ("default", "empty"),
+    "Default model, after mean imputation": ("default", "means"),
+    "Default model, the cells read 0": ("default", "zeros"),
+    "Trained for it, the cells read 0": ("for_zeros", "zeros"),
 }
 
 
@@ -29,7 +31,8 @@ def write_digits(path: Path, pixels: np.ndarray, digits: np.ndarray) -> None:
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["digit", *(f"row{i // 8}_column{i % 8}" for i in range(64))])
-        writer.writerows(np.c_[digits, pixels].astype(int).tolist())
+        for row in np.c_[digits, pixels]:
+            writer.writerow("" if np.isnan(value) else f"{value:.3g}" for value in row)
 
 
 def mcflearn(folder: Path, command: str, capture: bool = False) -> str:
@@ -47,26 +50,26 @@ def main(folder: Path) -> dict[tuple[str, str], float]:
     folder.mkdir(parents=True, exist_ok=True)
     X, y = load_digits(return_X_y=True)
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    kept = np.random.default_rng(0).random(X_test.shape) >= LOST
+    lost = np.random.default_rng(0).random(X_test.shape) < LOST
     write_digits(folder / "train.csv", X_train, y_train)
-    write_digits(folder / "clean.csv", X_test, y_test)
-    write_digits(folder / "damaged.csv", X_test * kept, y_test)
+    write_digits(folder / "whole.csv", X_test, y_test)
+    for name, filler in {"empty": np.nan, "means": X_train.mean(axis=0), "zeros": 0}.items():
+        write_digits(folder / f"{name}.csv", np.where(lost, filler, X_test), y_test)
 
-    train = "train train.csv --target digit"
-    for model, (_, options) in MODELS.items():
-        mcflearn(folder, f"{train} {options} --quiet -o {model}.mcf")
+    for model, options in MODELS.items():
+        mcflearn(folder, f"train train.csv --target digit --quiet -o {model}.mcf {options}".strip())
     errors = {}
-    for model in MODELS:
-        for rows in ("clean", "damaged"):
-            command = f"evaluate {model}.mcf {rows}.csv --quiet --json"
-            if (model, rows) == ("robust", "clean"):
-                command += " --report report.html"
-            errors[model, rows] = json.loads(mcflearn(folder, command, capture=True))["error"]
-            print(f"error {errors[model, rows]:.1%}")
+    for model, rows in [("default", "whole"), *TRIALS.values()]:
+        report = " --report report.html" if rows == "whole" else ""
+        command = f"evaluate {model}.mcf {rows}.csv --quiet --json{report}"
+        errors[model, rows] = json.loads(mcflearn(folder, command, capture=True))["error"]
+        print(f"error {errors[model, rows]:.1%}")
 
-    print(f"\n{f'Error on {len(y_test)} test digits':26}{'clean':>7}  {LOST:.0%} of pixels deleted")
-    for model, (title, _) in MODELS.items():
-        print(f"{title:26}{errors[model, 'clean']:7.1%}  {errors[model, 'damaged']:21.1%}")
+    print(f"\nError on {len(y_test)} test digits")
+    print(f"{'Default model, no pixel lost':40}{errors['default', 'whole']:6.1%}")
+    print(f"With {LOST:.0%} of the pixels lost:")
+    for title, trial in TRIALS.items():
+        print(f"  {title:38}{errors[trial]:6.1%}")
     print(f"\nCharts: {folder / 'report.html'}")
     return errors
 

@@ -104,12 +104,13 @@ def test_unlabelled_rows_teach_words_that_no_labelled_row_has(run):
     assert [row["prediction"] for row in run("predict", "m", "new.txt").rows] == ["good", "bad"]
 
 
-def test_the_demo_shows_noise_winning_on_damaged_digits(run, monkeypatch, capsys):
+def test_the_demo_shows_one_default_model_coping_with_lost_pixels(run, monkeypatch, capsys):
     def in_this_process(folder, command, capture=False):
         capsys.readouterr()
         return run(*command.split()).out
 
     monkeypatch.setattr(demo, "mcflearn", in_this_process)
     errors = demo.main(Path())
-    assert errors["robust", "damaged"] < errors["penalised", "damaged"] < errors["plain", "damaged"]
-    assert errors["plain", "clean"] < 0.05
+    assert errors["default", "empty"] < 0.6 * errors["default", "means"]
+    assert errors["for_zeros", "zeros"] < errors["default", "zeros"]
+    assert errors["default", "whole"] < 0.05

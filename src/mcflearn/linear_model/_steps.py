@@ -54,6 +54,10 @@ class TfIdf(Step):
     schema = Schema(idf=floats(1))
 
     def transform(self, X: Matrix) -> Matrix:
+        if isinstance(X, np.ndarray):
+            from scipy import sparse
+
+            X = sparse.csr_matrix(X)
         values = np.sign(X.data) * np.log1p(np.abs(X.data)) * self.idf[X.indices]
         lengths = np.sqrt(with_values(X, np.nan_to_num(values) ** 2) @ np.ones(X.shape[1]))
         return with_values(X, values / np.where(lengths > 0, lengths, 1).repeat(np.diff(X.indptr)))

@@ -116,7 +116,7 @@ def designs(examples: Examples, settings: Settings, extra: Table | None) -> list
             marks_gaps = not settings.missing_share
             inputs = VariableBlock.fit(table, numbers.numbers, categories.categories, marks_gaps)
             plain = replace(plain, variables=(inputs, inputs.encode(table).matrix))
-        found += _weighted(plain, settings)
+        found += _weighted(plain, settings, bool(roles.counts))
     return found if extra is None else [_denoised(found[0], settings).take(slice(len(examples.y)))]
 
 
@@ -128,10 +128,12 @@ def _suits_curves(examples: Examples, settings: Settings) -> bool:
     return is_few and is_free and is_mixed and len(examples.y) >= FEWEST_ROWS_FOR_CURVES
 
 
-def _weighted(plain: Design, settings: Settings) -> list[Design]:
+def _weighted(plain: Design, settings: Settings, has_counts: bool) -> list[Design]:
     blocks, first = plain.features.blocks, plain.parts[0]
     if all(isinstance(block, CellBlock) for block in blocks):
-        return [plain]
+        if not has_counts or settings.zero_matters:
+            return [plain]
+        return _as_counts(plain, sparse.csr_matrix(plain.matrix()))
     if all(isinstance(block, TextBlock) for block in blocks):
         return [replace(plain, loss="squared_hinge")]
     if len(blocks) > 1:
@@ -140,10 +142,14 @@ def _weighted(plain: Design, settings: Settings) -> list[Design]:
         return [plain]
     values = first.data[~np.isnan(first.data)]
     if (values >= 0).all() and not (values % 1).any() and first.nnz < np.prod(first.shape) / 2:
-        return [plain.then(TfIdf(inverse_document_frequency(first)), "squared_hinge"), plain]
+        return _as_counts(plain, first)
     largest = np.zeros(first.shape[1])
     np.fmax.at(largest, first.indices, np.abs(first.data))
     return [plain.then(Rescale(1 / np.where(largest > 1e-300, largest, 1)), "logistic"), plain]
+
+
+def _as_counts(plain: Design, counts: Matrix) -> list[Design]:
+    return [plain.then(TfIdf(inverse_document_frequency(counts)), "squared_hinge"), plain]
 
 
 def _beside_text(design: Design) -> Rescale:
@@ -184,18 +190,22 @@ def _columns(table: Table, roles: Roles, settings: Settings) -> list[list[tuple[
     numbers = [NumberBlock.fit(table, roles, drop_outliers=True)]
     if numbers[0].empties_outliers:
         numbers.append(NumberBlock.fit(table, roles))
-    numbers = [_for_noise(block, table, settings) for block in numbers]
+    numbers = [_for_noise(block, table, settings, roles.counts) for block in numbers]
     categories = CategoryBlock.fit(table, roles)
     indicators = categories, categories.encode(table).matrix
     return [[(block, block.encode(table).matrix), indicators] for block in numbers]
 
 
-def _for_noise(block: NumberBlock, table: Table, settings: Settings) -> NumberBlock:
-    scalars = []
+def _for_noise(
+    block: NumberBlock, table: Table, settings: Settings, counts: tuple[str, ...]
+) -> NumberBlock:
+    scalars, counted = [], set(counts)
     for scalar in block.numbers:
         if settings.zero_matters and (scalar.role != "date" or settings.counts_matter):
             size = 1.0 if settings.counts_matter else float(np.hypot(scalar.mean, scalar.scale))
             scalar = replace(scalar, mean=0.0, scale=size)
+        elif scalar.name in counted:
+            scalar = replace(scalar, mean=0.0, scale=1.0)
         if settings.counts_matter and (scalar.format.read(table, scalar.name).values < 0).any():
             raise InputError(
                 f"Column {shown(scalar.name)} has negative values, but {settings.noise} noise is "
