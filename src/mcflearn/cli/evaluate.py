@@ -8,7 +8,8 @@ from mcflearn._io.files import InputError
 from mcflearn._io.files.errors import counted, shown
 from mcflearn._io.files.writing import replacing
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
-from mcflearn.cli.report import class_rows, headline_rows, page
+from mcflearn.cli.report import page
+from mcflearn.cli.summary import class_rows, headline_rows
 from mcflearn.cli.terminal import Remarks, aligned, say, show, warn
 from mcflearn.inspection._evaluation import Evaluation
 

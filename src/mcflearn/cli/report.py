@@ -10,6 +10,7 @@ import numpy as np
 from mcflearn import __version__
 from mcflearn._io.files.errors import counted
 from mcflearn.cli.markup import Markup, chart, table, tag
+from mcflearn.cli.summary import class_rows, headline_rows
 from mcflearn.cli.terminal import figure
 from mcflearn.inspection._evaluation import LOST_SHARES, Evaluation
 from mcflearn.inspection._explanations import strongest
@@ -22,35 +23,6 @@ _HEAD = Markup(
     '<meta http-equiv="Content-Security-Policy" '
     "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
 )
-
-
-def headline_rows(summary: dict[str, Any]) -> list[list[str]]:
-    """Name, figure and remark."""
-    is_class = "classes" in summary
-    low, high = (figure(end, is_class) for end in summary["interval"])
-    error = [figure(summary["error"], is_class), f"95% interval {low} to {high}"]
-    baseline = figure(summary["baseline_error"], is_class)
-    if not is_class:
-        return [
-            ["Root mean squared error", *error],
-            ["Always the mean", baseline, ""],
-            ["Mean absolute error", figure(summary["mean_absolute_error"], False), ""],
-            ["R squared", figure(summary["r2"], False), ""],
-        ]
-    return [
-        ["Error", *error],
-        ["Majority class error", baseline, ""],
-        ["Macro F1", figure(summary["macro_f1"], True), ""],
-        ["Log loss", f"{summary['log_loss']:.3f}", ""],
-        ["Calibration error", figure(summary["calibration_error"], True), ""],
-    ]
-
-
-def class_rows(summary: dict[str, Any]) -> list[list[str]]:
-    return [["Class", "Rows", "Precision", "Recall", "F1"]] + [
-        [label, f"{c['rows']:,}", *(figure(c[key], True) for key in ("precision", "recall", "f1"))]
-        for label, c in summary["classes"].items()
-    ]
 
 
 def page(evaluation: Evaluation, summary: dict[str, Any], title: str) -> str:
@@ -186,7 +158,8 @@ def _features(evaluation: Evaluation, summary: dict[str, Any]) -> Markup:
 def _mistakes(evaluation: Evaluation) -> Markup:
     is_class = evaluation.is_class
     rows = [["Where", "True", "Predicted", "Probability" if is_class else "Off by", "Row"]]
-    for size, where, actual, predicted, content in evaluation.mistakes:
+    for size, where, actual, predicted, cells in evaluation.mistakes:
+        content = "; ".join(f"{name}: {cell}" for name, cell in cells.items())
         pair = [_short(v, 60) if is_class else figure(v, False) for v in (actual, predicted)]
         rows.append([os.path.basename(where), *pair, figure(size, is_class), _short(content, 400)])
     title = "Most confident mistakes" if is_class else "Largest mistakes"

@@ -24,9 +24,9 @@ LOST_SHARES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
 class Mistake(NamedTuple):
     size: float  # the probability of the wrong class, or the distance from the true number
     where: str
-    actual: Any
-    predicted: Any
-    content: str
+    actual: str | float
+    predicted: str | float
+    cells: dict[str, str]  # the ids, and the columns that the model reads
 
 
 class Evaluation:
@@ -178,14 +178,11 @@ class Evaluation:
         rows = np.sort(np.argsort(-sizes, kind="stable")[:N_MISTAKES])
         rows = rows[sizes[rows] > 0]
         worst, labels = table.take(rows), list(self.places)
-        names = [*filter(worst.find, self.predictor.ids), *self.predictor.features.columns][:12]
+        names = [*filter(worst.find, self.predictor.ids), *self.predictor.features.columns]
         cells = {name: worst.strings(name) for name in names}
         for place, row in enumerate(rows):
             pair = [labels[v] if self.is_class else float(v) for v in (truth[row], guess[row])]
-            content = "; ".join(
-                ("" if len(cells) == 1 else f"{name}: ") + column[place][:1000]
-                for name, column in cells.items()
-            )
+            content = {name: column[place] for name, column in cells.items()}
             self.mistakes.append(
                 Mistake(float(sizes[row]), table.where(row), pair[0], pair[1], content)
             )
