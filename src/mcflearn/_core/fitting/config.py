@@ -16,9 +16,9 @@ from mcflearn.noise._corruption import Corruption
 
 # The most that the odds q / (1 - q) of the automatic noise reach outside count-like columns.
 MEASUREMENT_ODDS = 0.05
-# A multinomial fit holds about ten arrays of classes by rows and features, so 1 GB at this size.
+# A multinomial fit holds up to twenty arrays of classes by rows and features: 640 MB at this size.
 # Past both limits, multi_class="auto" is one-vs-rest, which fits a few classes at a time.
-MANY_CLASSES, MOST_MULTINOMIAL_VALUES = 256, 25_000_000
+MANY_CLASSES, MOST_MULTINOMIAL_VALUES = 256, 4_000_000
 
 
 @dataclass(frozen=True)

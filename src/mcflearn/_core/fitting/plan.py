@@ -35,6 +35,8 @@ TINY, FINISHING_STEPS = 100, 12
 FLOAT32_STEPS = 30
 # What coordinate descent may spend. With ten rows to a column, Newton's method needs few steps.
 DESCENT_STEPS, TALL_DESCENT_STEPS, TALL = MAX_PASSES // PASSES_PER_STEP, 3, 10
+# It may take a third of max_iter, if that leaves Newton's method enough to finish.
+FEWEST_STEPS_TO_SHARE = 20
 # What float32 can resolve: a gap, the range of weights and of the columns' moments, a penalty for
 # each unit of weight, and a column's distance from its centre in standard deviations.
 FLOAT32_TOL, FLOAT32_RANGE, FLOAT32_PENALTIES, FLOAT32_OFFSET = 1e-5, 1e6, (1e-8, 1e20), 31.7
@@ -81,6 +83,7 @@ def choose_plan(problem: Problem) -> Plan:
             stages.insert(0, Stage(newton, np.float32, tol, FLOAT32_STEPS))
         if _suits_coordinate_descent(problem):
             steps = TALL_DESCENT_STEPS if columns.n_rows > TALL * len(columns) else DESCENT_STEPS
+            steps = min(steps, config.max_iter // 3)
             stages.insert(0, Stage(Solver.COORDINATE_DESCENT, np.float32, config.tol, steps))
     polish = None
     if max(columns.n_rows, len(columns)) <= TINY and tol > FULL_PRECISION:
@@ -135,7 +138,7 @@ def _suits_coordinate_descent(problem: Problem) -> bool:
         and corruption.at_zero is None
         and not corruption.covariances
         and (not loss.is_quadratic or config.tol >= LOOSE_LEAST_SQUARES)
-        and config.max_iter > 2 * DESCENT_STEPS
+        and config.max_iter >= FEWEST_STEPS_TO_SHARE
     )
 
 
