@@ -1,5 +1,6 @@
 """The compiled path against the NumPy path, and the rule that chooses between them."""
 
+import itertools
 import pickle
 import subprocess
 import sys
@@ -111,12 +112,18 @@ def test_very_long_ngrams_stay_on_the_numpy_path():
     assert_same_matrix(*on_both_paths(lambda: fitted.transform(SCRIPTS)))
 
 
-def test_a_process_warms_up_after_many_calls_or_much_text():
-    loop, batch = warming.Warmth(), warming.Warmth()
-    assert not any(loop.repays(100) for _ in range(50))
-    assert [loop.repays(100) for _ in range(60)][-1]
-    assert batch.repays(10**7)
-    assert batch.repays(0)
+@pytest.mark.parametrize(("is_on_disk", "calls"), [(True, 101), (False, 10_001)])
+def test_a_loop_waits_longer_to_compile_than_to_load(monkeypatch, is_on_disk, calls):
+    monkeypatch.setattr(compiled, "is_compiled", lambda: is_on_disk)
+    warmth = warming.Warmth()
+    assert next(call for call in itertools.count(1) if warmth.repays(0)) == calls
+
+
+def test_a_fit_on_much_text_compiles_for_later_processes():
+    warmth = warming.Warmth()
+    assert [warmth.repays(size) for size in (10**4, 10**6, 0)] == [False, True, True]
+    WIDEST.compiled.transform([""], 1)
+    assert compiled.is_compiled()
 
 
 def test_a_process_without_scikit_learn_never_loads_numba():

@@ -73,7 +73,7 @@ class EncoderBlock(Block):
 
     def encode(self, table: Table) -> Encoded:
         vectors = self.encoder.vectors(texts_of(table, self.columns))
-        return Encoded(self.standardize(vectors), vectors.any(axis=1))
+        return Encoded(self.standardize(vectors), np.count_nonzero(vectors, axis=1) > 0)
 
     def corrupt(self, table: Table, X: Matrix, damage: "Damage") -> Matrix:
         return self.transform(damaged_texts_of(table, self.columns, damage))

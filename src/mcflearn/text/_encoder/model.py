@@ -161,7 +161,8 @@ class SentenceEncoder(Part):
         texts = [(self.prompt + text).encode(errors="replace").decode() for text in texts]
         if self.lower_case:
             texts = [text.lower() for text in texts]
-        return [encoding.ids for encoding in self._tokenizer.encode_batch(texts)]
+        # encode_batch would start a thread for every core, for a hundredth of the work.
+        return [self._tokenizer.encode(text).ids for text in texts]
 
     def _run(self, ids: Array) -> Array:
         x = self._session.run(ids).astype(np.float32, copy=False)

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from mcflearn._core.linalg.kernels import ngrams as kernels
 from mcflearn._core.linalg.kernels import words as word_kernels
+from mcflearn._core.linalg.kernels.compiling import is_cached
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._types import Array, Matrix
 from mcflearn.text._tokens.corpus import Corpus
@@ -179,6 +180,11 @@ class CompiledScorer:
         return scores
 
 
+def is_compiled() -> bool:
+    """Return whether an earlier process has left the kernels on disk."""
+    return is_cached(kernels.count_nodes)
+
+
 def character_frequencies(texts: Sequences, in_words: Matrix) -> Array:
     """Return how many texts hold each column, given the columns that each of their words holds."""
     words = in_words.indices.astype(np.int32), in_words.indptr.astype(np.int64)
@@ -205,7 +211,7 @@ def _trie(ngrams: Ngrams, alphabet: Array) -> Array:
 
 def _uniform(array: Array, dtype: type) -> Array:
     """Return a read-only, C-ordered view, so that one compiled signature serves every caller."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: Array = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
 

@@ -24,27 +24,22 @@ def check_texts(texts: Texts, name: str = "texts") -> list[str]:
             f"{name} must be a list of strings, one for each text, but is a single "
             f"{type(texts).__name__}: {reprlib.repr(texts)}. For one text, pass [text]."
         )
-    if hasattr(texts, "shape") and len(texts.shape) != 1:
-        texts = _only_column(texts, name)
-    elif isinstance(texts, Mapping | Set) or not (
-        isinstance(texts, Iterable) or hasattr(texts, "__array__")
-    ):
-        raise ValueError(f"{name} must be a list of strings, not {type(texts).__name__}.")
-    elif not isinstance(texts, Iterable):
+    shape = tuple(getattr(texts, "shape", [0]))
+    if shape[1:] == (1,):
+        texts = np.asarray(texts, dtype=object).ravel()
+    elif len(shape) != 1:
+        raise ValueError(
+            f"{name} must be a list of strings or one column of them, but has shape {shape}. "
+            "Pass the column that holds the texts."
+        )
+    if not isinstance(texts, Iterable) and hasattr(texts, "__array__"):
         return check_texts(np.asarray(texts), name)
+    if isinstance(texts, Mapping | Set) or not isinstance(texts, Iterable):
+        raise ValueError(f"{name} must be a list of strings, not {type(texts).__name__}.")
     return [
         text if isinstance(text, str) else _missing_as_empty(text, name, row)
         for row, text in enumerate(texts)
     ]
-
-
-def _only_column(table: ArrayLike, name: str) -> Iterable[object]:
-    if (shape := np.shape(table))[1:] != (1,):
-        raise ValueError(
-            f"{name} must be a list of strings or one column of them, but has shape "
-            f"{shape}. Pass the column that holds the texts."
-        )
-    return np.asarray(table, dtype=object).ravel()
 
 
 def _missing_as_empty(value: object, name: str, row: int) -> str:

@@ -42,4 +42,4 @@ class TextScorer:
         from mcflearn.text._tokens.compiled import CompiledScorer
 
         tables = self.vocabulary.compiled
-        return tables and CompiledScorer(tables, self.weights)
+        return None if tables is None else CompiledScorer(tables, self.weights)

@@ -1,16 +1,12 @@
 """Machine instructions that Numba has no name for."""
 
-from collections.abc import Sequence
-
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
 
-from mcflearn._core.linalg.kernels.lanes import intrinsic
-
-Values = Sequence[ir.Value]
+from mcflearn._core.linalg.kernels.lanes import Values, emit_prefetch, intrinsic
 
 
 @intrinsic
@@ -44,12 +40,6 @@ def will_read(
 
     def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, at: Values) -> None:
         element = builder.gep(context.make_array(array)(context, builder, at[0]).data, [at[1]])
-        pointer, number = cgutils.voidptr_t, cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        for_reading, nearest_cache, as_data = number(0), number(3), number(1)
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
-            [builder.bitcast(element, pointer), for_reading, nearest_cache, as_data],
-        )
+        emit_prefetch(builder, element, for_writing=False)
 
     return types.void(array, types.intp), generate

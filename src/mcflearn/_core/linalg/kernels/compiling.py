@@ -78,6 +78,13 @@ def inlined(function: Kernel) -> Kernel:
     return numba.njit(fastmath={"contract"}, **options)(function)
 
 
+def is_cached(compiled: Kernel) -> bool:
+    """Whether a kernel's machine code is on disk, so that its first call need not compile it."""
+    with suppress(Exception):  # there may be no cache, or a damaged one
+        return bool(vars(compiled)["_cache"]._cache_file._load_index())
+    return False
+
+
 @contextmanager
 def on_first_compile(callback: Callable[[], object]) -> Iterator[None]:
     """Call back once if a kernel has to be compiled, rather than loaded from the cache."""

@@ -99,6 +99,16 @@ def store(typing: Any, table: Any, row: Any, panel: Any, value: Any) -> Any:
     return (types.void(table, row, panel, value), generate) if fits else None
 
 
+def emit_prefetch(builder: ir.IRBuilder, address: ir.Value, for_writing: bool) -> None:
+    pointer, number = cgutils.voidptr_t, cgutils.int32_t
+    kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+    nearest_cache, as_data = number(3), number(1)
+    builder.call(
+        builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
+        [builder.bitcast(address, pointer), number(int(for_writing)), nearest_cache, as_data],
+    )
+
+
 @intrinsic
 def prefetch(typing: Any, table: Any, row: Any, panel: Any, lanes: Any) -> Any:
     """Start to fetch a panel that will soon be written."""
@@ -106,13 +116,7 @@ def prefetch(typing: Any, table: Any, row: Any, panel: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         panel_type = _panel_type(table.dtype, len(lanes))
         address = _address(context, builder, signature.args, arguments, panel_type)
-        pointer, number = cgutils.voidptr_t, cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        for_writing, nearest_cache, as_data = number(1), number(3), number(1)
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
-            [builder.bitcast(address, pointer), for_writing, nearest_cache, as_data],
-        )
+        emit_prefetch(builder, address, for_writing=True)
 
     return types.void(table, row, panel, lanes), generate
 

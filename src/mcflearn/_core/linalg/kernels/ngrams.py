@@ -7,7 +7,7 @@ import numpy as np
 from numpy import int64, uint32, uint64
 
 from mcflearn._core.linalg.kernels.bits import lowest_bit, will_read
-from mcflearn._core.linalg.kernels.compiling import kernel
+from mcflearn._core.linalg.kernels.compiling import inlined, kernel
 from mcflearn._core.linalg.kernels.words import trie_hash, trie_slot
 from mcflearn._types import Array
 
@@ -91,7 +91,7 @@ def count_nodes(
     return nodes[:end], counts[:end], ends
 
 
-@kernel
+@inlined
 def _add(node: int, times: int, tally: Array, nodes: Array, end: int) -> int:
     """Count a node, and list it if it is new. A branch here would be mispredicted too often."""
     before = tally[uint32(node)]
@@ -100,7 +100,7 @@ def _add(node: int, times: int, tally: Array, nodes: Array, end: int) -> int:
     return end + (before == 0)
 
 
-@kernel
+@inlined
 def _sort(nodes: Array, first: int, end: int, bits: Array, summary: Array) -> None:
     """Sort distinct numbers by setting a bit for each. ``summary`` marks the words of ``bits``."""
     one, six, low = uint64(1), uint64(6), uint64(63)
@@ -189,7 +189,7 @@ def times_dense(columns: Array, values: Array, ends: Array, weights: Array, out:
             out[text, output], sums[output] = sums[output], 0
 
 
-@kernel
+@inlined
 def _entry(columns: Array, values: Array, entry: int, last: int) -> tuple[uint32, float]:
     """Return a column and its value, which is 0 past the ``last`` entry of the row."""
     at = uint64(min(entry, last))

@@ -14,7 +14,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from mcflearn._core.linalg.kernels.bits import eight_bytes, will_read
-from mcflearn._core.linalg.kernels.compiling import kernel
+from mcflearn._core.linalg.kernels.compiling import inlined, kernel
 from mcflearn._types import Array
 
 # A byte's grade. Two neighbours are in one token if their grades add up to JOINED or more.
@@ -26,14 +26,14 @@ ROOT = -1  # the parent under which a trie of characters lists the symbol of eac
 GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
-@kernel
+@inlined
 def _piece(data: bytes, start: int, stop: int) -> uint64:
     """Return ``data[start:stop]``, or its first eight bytes, as an integer."""
     kept = uint64(4 * min(stop - start, 8))  # shifted twice, as a shift by 64 is undefined
     return eight_bytes(data, start) & ~(~uint64(0) << kept << kept)
 
 
-@kernel
+@inlined
 def _word_hash(data: bytes, start: int, stop: int) -> uint64:
     code = _piece(data, start, stop) * GOLDEN
     while stop - start > 8:
@@ -53,12 +53,12 @@ def fill_lexicon(lexicon: Array, lines: bytes, starts: Array) -> None:
         lexicon[slot, 0], lexicon[slot, 1] = _piece(lines, start, stop), word + 1
 
 
-@kernel
+@inlined
 def trie_hash(parent: int, symbol: int, n_slots: int) -> uint64:
     return (uint64(parent) * GOLDEN + uint64(symbol)) * GOLDEN >> uint64(32) & uint64(n_slots - 1)
 
 
-@kernel
+@inlined
 def trie_slot(trie: Array, parent: int, symbol: int) -> uint64:
     """Return the row that holds this n-gram, or the empty one where it belongs."""
     slot = trie_hash(parent, symbol, len(trie))
@@ -128,7 +128,7 @@ def read_words(
         if word < 0:
             spans[n_unknown, 0], spans[n_unknown, 1] = start, stop
             n_unknown += 1
-            word = -n_unknown
+            word = int64(-n_unknown)
         tokens[n_tokens] = word
         n_tokens += 1
     return tokens[:n_tokens], bounds, spans[:n_unknown]
