@@ -11,7 +11,8 @@ from mcflearn._core.fitting.data import Data
 from mcflearn._selection.calibration import Calibration, calibrate
 from mcflearn._selection.folds import make_folds
 from mcflearn._selection.out_of_fold import OutOfFold
-from mcflearn._selection.scoring import Metric, Scorer
+from mcflearn._selection.scorer import Scorer
+from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Search
 from mcflearn._utils.link import Link
 

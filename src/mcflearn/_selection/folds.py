@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit, check_cv
 
 from mcflearn._core.fitting.data import AllRowsBut, Data, RowSource
 from mcflearn._io.files.errors import InputError
@@ -21,11 +20,13 @@ from mcflearn._utils.hashing import mix
 from mcflearn._utils.parameters import check_count
 
 if TYPE_CHECKING:
+    from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit
+
     from mcflearn._dask.data import DaskData
 
-Folds: TypeAlias = (
-    int | BaseCrossValidator | BaseShuffleSplit | Iterable[tuple[ArrayLike, ArrayLike]]
-)
+Folds: TypeAlias = Union[
+    int, "BaseCrossValidator", "BaseShuffleSplit", Iterable[tuple[ArrayLike, ArrayLike]]
+]
 
 DEFAULT_FOLDS = 5
 # By default only as many folds are run as hold out this many rows, which give an error to within
@@ -114,6 +115,8 @@ def make_folds(
 def _given_folds(
     labels: Data, cv: Folds | None, metadata: dict[str, object]
 ) -> list[tuple[Array, Array]]:
+    from sklearn.model_selection import check_cv
+
     y = labels.target if labels.classes is None else labels.classes[labels.target]
     y = y[:, 0] if labels.one_target else y
     rows = np.arange(labels.n_rows)

@@ -1,5 +1,7 @@
 """The ``mcflearn`` command. Each verb is a module, imported only once it has been chosen."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -18,10 +20,15 @@ FAILED, MISUSED = 1, 2
 INTERNAL_ERROR = 70  # EX_SOFTWARE of sysexits.h
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
+# Python's 700 makes it search the libraries' objects again and again while they are imported.
+ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+    """Run one command and return its exit status. Without ``argv``, it is the process's own."""
+    if argv is None:
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # or Python searches every module for garbage as it exits
     for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
         if getattr(sys, name) is None:  # closed by whoever started us
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -7,13 +7,14 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-import mcflearn
 from mcflearn._core.linalg.kernels.compiling import on_first_compile
 from mcflearn._core.losses import LOSSES
 from mcflearn._dask.cluster import place
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import counted, listed, shown
 from mcflearn._io.files.table import name_key
+from mcflearn._io.models import write_model
+from mcflearn._io.models.records import StoredObject
 from mcflearn._utils.parameters import check_choice
 from mcflearn.cli.arguments import ROLE_OPTIONS
 from mcflearn.cli.inputs import check_output, describe, source_of
@@ -22,6 +23,7 @@ from mcflearn.noise import NOISES
 from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
 from mcflearn.tables._row_settings import RowSettings
 from mcflearn.tables._source import TableSource
+from mcflearn.tables._training import TrainedTable, train_table
 
 
 def run(arguments: Namespace) -> None:
@@ -30,13 +32,13 @@ def run(arguments: Namespace) -> None:
     in_parts = arguments.scheduler is not None or arguments.memory_limit is not None
     with place(arguments.scheduler, arguments.memory_limit) if in_parts else nullcontext():
         source = read(arguments, in_parts)
-        model = build(source.sample, arguments)
+        estimator, parameters = choose_estimator(source.sample, arguments)
         unlabelled = read_unlabelled(source.sample, arguments, in_parts)
         announce = (lambda _: None) if arguments.quiet else say
         announce(f"Tuning on {counted(source.n_rows, 'row')}...")
         with on_first_compile(lambda: announce("Compiling for this machine (first use only)...")):
-            model.fit_source(source, unlabelled)
-    mcflearn.save(model, arguments.output)
+            model = train_table(source, parameters, unlabelled)
+    write_model(StoredObject(estimator, parameters, vars(model)), arguments.output)
     report(model, source.sample, source.n_rows, arguments)
 
 
@@ -80,7 +82,8 @@ def read_unlabelled(examples: Examples, arguments: Namespace, in_parts: bool) ->
     return unlabelled
 
 
-def build(examples: Examples, arguments: Namespace) -> Any:
+def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dict[str, Any]]:
+    """Its name and parameters. To make one would load scikit-learn, which takes a second."""
     parameters = {
         "roles": _role_overrides(arguments) or None,
         "noise": arguments.noise,
@@ -89,26 +92,26 @@ def build(examples: Examples, arguments: Namespace) -> Any:
         "missing_as": arguments.missing_as,
         "encoder": arguments.encoder,
         "time_budget": arguments.time_budget,
+        "estimate_error": True,
         "random_state": arguments.seed,
         "n_jobs": arguments.jobs,
         "verbose": False if arguments.quiet else None,
     }
     if examples.task == "class":
         weight = "balanced" if arguments.balanced else None
-        model = mcflearn.TableClassifier(loss=arguments.loss, class_weight=weight, **parameters)
-    elif arguments.balanced or arguments.loss not in ("auto", "quadratic"):
+        return "TableClassifier", parameters | {"loss": arguments.loss, "class_weight": weight}
+    if arguments.balanced or arguments.loss not in ("auto", "quadratic"):
         option = "--balanced" if arguments.balanced else f"--loss {arguments.loss}"
         raise InputError(
             f"{option} is for classes, but {shown(examples.target)} is read as a number. "
             "Leave it out, or use --task class."
         )
-    else:
-        model = mcflearn.TableRegressor(**parameters)
-    return model
+    return "TableRegressor", parameters
 
 
-def report(model: Any, examples: Examples, n_rows: int, arguments: Namespace) -> None:
+def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Namespace) -> None:
     held_out, chosen, is_class = model.held_out_, model.best_params_, examples.task == "class"
+    assert held_out is not None
     used = model.predictor_.features.columns
     unused = [name for name in examples.roles.of(*FEATURE_ROLES) if name not in used]
     if arguments.json:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from mcflearn._selection.calibration import Calibration, calibrate, unadjusted_l
 from mcflearn._selection.corruption import TestCorruption, corrupt_held_out
 from mcflearn._selection.folds import Split
 from mcflearn._selection.out_of_fold import OutOfFold
-from mcflearn._selection.scoring import Metric, Scorer
+from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
 from mcflearn._selection.walks import walk_grid
 from mcflearn._types import Array
@@ -33,6 +33,9 @@ from mcflearn.linear_model._missing import (
 from mcflearn.linear_model._model import Model, train
 from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._scoring import linear_scores
+
+if TYPE_CHECKING:
+    from mcflearn._selection.scorer import Scorer
 
 # About how many candidates a walk tries beside one for each level; for the progress bar.
 STEPS_PER_GRID = 6
@@ -79,7 +82,7 @@ class MatrixSearch:
         rng: np.random.Generator,
         *,
         test: TestCorruption | None = None,
-        scorer: Scorer | None = None,
+        scorer: "Scorer | None" = None,
         as_estimator: Callable[..., Any] | None = None,
         deadline: float = np.inf,
         exhaustive: bool = False,

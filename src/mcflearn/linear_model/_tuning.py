@@ -15,7 +15,7 @@ from mcflearn._core.linalg.workers import Workers
 from mcflearn._io.files.errors import check_classes
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.folds import make_folds
-from mcflearn._selection.scoring import Scorer
+from mcflearn._selection.scorer import Scorer
 from mcflearn._selection.search import parameters_of
 from mcflearn._types import Matrix
 from mcflearn._utils.parameters import check_flag, check_non_negative

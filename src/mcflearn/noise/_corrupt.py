@@ -20,10 +20,13 @@ UNGROUPED = -1
 def as_generator(random_state: Seed) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
-    # `mcflearn evaluate` imports this module, and starts without scikit-learn.
-    from sklearn.utils import check_random_state
+    if isinstance(random_state, int):  # as the commands give it, which load no scikit-learn
+        legacy = np.random.RandomState(random_state)
+    else:
+        from sklearn.utils import check_random_state
 
-    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
+        legacy = check_random_state(random_state)
+    return np.random.default_rng(legacy.randint(2**31 - 1, size=4))
 
 
 class MatrixNoise:

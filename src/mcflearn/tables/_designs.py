@@ -10,9 +10,7 @@ from mcflearn._io.files import InputError, Table, concatenate
 from mcflearn._io.files.errors import shown
 from mcflearn._types import Array, Matrix
 from mcflearn.image._block import ImageBlock
-from mcflearn.image._visual_words import VisualWords
 from mcflearn.linear_model._blocks import Block, CellBlock
-from mcflearn.linear_model._denoiser import MarginalizedDenoiser
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._steps import Rescale, Step, TfIdf
 from mcflearn.tables._blocks.categories import CategoryBlock
@@ -173,6 +171,8 @@ def _denoised(design: Design, settings: Settings) -> Design:
         X = X.copy()
         X.data[~np.isin(X.indices, inputs)] = 0
         X.eliminate_zeros()
+    from mcflearn.linear_model._denoiser import MarginalizedDenoiser  # which loads scikit-learn
+
     denoiser = MarginalizedDenoiser(
         **noise,
         n_components=min(n_denoised, X.shape[1]),
@@ -235,6 +235,8 @@ def text_features(
 
 
 def _images(table: Table, name: str, settings: Settings) -> tuple[Block, Matrix]:
+    from mcflearn.image._visual_words import VisualWords  # which loads scikit-learn
+
     paths = [path.strip() for path in table.strings(name) if path.strip()]
     words = VisualWords(
         int(np.clip(WORDS_PER_IMAGE * len(paths), FEWEST_WORDS, MOST_WORDS)),

@@ -3,9 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from itertools import chain
-from time import monotonic
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,25 +11,18 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score
 
 from mcflearn._io.files import Table
-from mcflearn._io.files.errors import InputError, advice, check_classes, option, shown
+from mcflearn._io.files.errors import check_classes
 from mcflearn._io.files.frames import stored_values
 from mcflearn._types import Array, Rows, Seed
-from mcflearn._utils.parameters import check_flag, check_non_negative
 from mcflearn._utils.validation import check_labels, check_targets
-from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._fitted import PredictsClasses
 from mcflearn.noise._base import Noise
-from mcflearn.tables._columns.roles import SCALAR_ROLES
 from mcflearn.tables._examples import Examples, label_rows, read_examples, typed_labels
 from mcflearn.tables._fitted import PredictsTables
-from mcflearn.tables._held_out import describe_dependence, estimate_error, is_nested, with_intervals
-from mcflearn.tables._learning import Learner
 from mcflearn.tables._row_settings import ByRow, RowSettings
-from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
-from mcflearn.text._encoder.fetching import EncoderName, open_encoder
-
-MOST_NOTES = 10
+from mcflearn.tables._training import train_table
+from mcflearn.text._encoder.fetching import EncoderName
 
 
 class _TableModel(PredictsTables):
@@ -88,46 +78,8 @@ class _TableModel(PredictsTables):
         for note in examples.notes:
             warnings.warn(note, stacklevel=2)
         extra = None if unlabelled is None else self._as_table(unlabelled)
-        return self.fit_source(by_row.applied_to(TableSource.of(examples), len(table)), extra)
-
-    def fit_source(self, source: TableSource, unlabelled: Table | None = None) -> Self:
-        """The rest of ``fit``, once the target and the roles are known. The command enters here."""
-        settings, examples = self._settings(), source.sample
-        wanted = check_flag("estimate_error", self.estimate_error)
-        if len(source.class_counts) == 1:
-            raise InputError(
-                f"Every row's {examples.target} is {shown(str(examples.y[0]))}, but at least two "
-                "classes are needed."
-            )
-        if self.encoder is not None and not examples.roles.of("text"):
-            raise InputError(
-                f"{option('encoder')} reads text, but no column is text. Name one with "
-                + advice(python='roles={COLUMN: "text"}.', command="--text COLUMN.")
-            )
-        with open_encoder(self.encoder) as encoder:
-            settings = replace(settings, encoder=encoder)
-            learner = Learner(source, settings, unlabelled)
-            learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
-            held_out = None
-            if wanted:
-                learned, held_out = estimate_error(learner, learned, settings)
-            predictor = (
-                learned.predictor if source.class_counts else with_intervals(learned, source)
-            )
-        if encoder and not {"encoder", "text_encoder"} & set(learned.params):
-            warnings.warn("The encoder is left out, as it did not lower the error.", stacklevel=3)
-        numbers = set(examples.roles.of(*SCALAR_ROLES))
-        blocks = [b for b in learned.predictor.features.blocks if numbers.intersection(b.columns)]
-        for note in (
-            list(chain(*source.map(partial(_notes, blocks))))[:MOST_NOTES] if blocks else ()
-        ):
-            warnings.warn(note, stacklevel=3)
-        for note in describe_dependence(held_out) if held_out else ():
-            warnings.warn(note, stacklevel=3)
-        self.held_out_ = held_out
-        self.predictor_ = replace(predictor, target_format=examples.target_format)
-        self.roles_ = dict(examples.roles.columns)
-        self.best_params_, self.cv_results_ = learned.params, learned.cv_results
+        source = by_row.applied_to(TableSource.of(examples), len(table))
+        vars(self).update(vars(train_table(source, vars(self), extra)))
         return self
 
     def _examples(
@@ -149,33 +101,11 @@ class _TableModel(PredictsTables):
             raise ValueError(f"y must hold one number for each row, got shape {values.shape}.")
         return label_rows(table, values.ravel(), self._task, roles)
 
-    def _settings(self) -> Settings:
-        settings = Settings(
-            getattr(self, "loss", "auto"),
-            self.noise,
-            self.noise_level,
-            self.missing_share,
-            self.missing_as,
-            getattr(self, "class_weight", None),
-            self.random_state,
-            self.n_jobs,
-            self.verbose,
-        )
-        if self.time_budget is None:
-            return settings
-        budget = check_non_negative("time_budget", self.time_budget)
-        return replace(settings, deadline=monotonic() + budget)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
         tags.input_tags.two_d_array = False
         return tags
-
-
-def _notes(blocks: list[Block], table: Table) -> list[str]:
-    """What reading the training rows' numbers warns of."""
-    return [note for block in blocks for note in block.encode(table).notes]
 
 
 class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):

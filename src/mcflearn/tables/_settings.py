@@ -1,6 +1,7 @@
 """The table estimators' parameters, checked, with the time at which searching must stop."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from mcflearn._core.losses import LOSSES
-from mcflearn._utils.parameters import check_choice
+from mcflearn._utils.parameters import check_choice, check_non_negative
 from mcflearn.noise import Blankout, Deletion, Noise
 from mcflearn.noise._choice import as_noise, checked_level
 from mcflearn.text._encoder.model import SentenceEncoder
@@ -34,6 +35,25 @@ class Settings:
         checked_level(self.noise_level, self.fixed_noise or Blankout(), 0)
         if not isinstance(self.missing_share, Real) or not 0 <= float(self.missing_share) < 1:
             raise ValueError(f"missing_share must be in [0, 1), got {self.missing_share!r}.")
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any]) -> Self:
+        """From an estimator's parameters, by name. The time budget starts now."""
+        settings = cls(
+            parameters.get("loss", "auto"),
+            parameters["noise"],
+            parameters["noise_level"],
+            parameters["missing_share"],
+            parameters["missing_as"],
+            parameters.get("class_weight"),
+            parameters["random_state"],
+            parameters["n_jobs"],
+            parameters["verbose"],
+        )
+        if parameters["time_budget"] is None:
+            return settings
+        budget = check_non_negative("time_budget", parameters["time_budget"])
+        return replace(settings, deadline=time.monotonic() + budget)
 
     @property
     def fixed_noise(self) -> Noise | None:

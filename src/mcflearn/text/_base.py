@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from mcflearn._core.fitting.data import Data
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._io.files import as_table
-from mcflearn._selection.scoring import Scorer
+from mcflearn._selection.scorer import Scorer
 from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_non_negative
 from mcflearn.linear_model._blocks import Contribution

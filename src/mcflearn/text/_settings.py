@@ -3,19 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from mcflearn._core.losses import LOSSES
 from mcflearn._io.files.errors import InputError
-from mcflearn._selection.scoring import Scorer
 from mcflearn._utils.parameters import check_choice, check_flag, check_non_negative
 from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.noise._base import Noise
 from mcflearn.noise._blankout import Blankout
 from mcflearn.noise._choice import as_noise, checked_level
 from mcflearn.text._encoder.model import SentenceEncoder
+
+if TYPE_CHECKING:
+    from mcflearn._selection.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class TextOptions:
     lost_shares: Sequence[float] = ()  # of the words of held-out texts
     encoder: SentenceEncoder | None = None
     cautious_members: tuple[Member, ...] = ()
-    scorer: Scorer | None = None
+    scorer: "Scorer | None" = None
     deadline: float = np.inf  # on the monotonic clock
     # Also average the members without noise, for their error.
     against_no_noise: bool = False

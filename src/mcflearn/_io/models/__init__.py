@@ -13,7 +13,7 @@ from mcflearn._io.models.values import Decoder, Encoder
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
-__all__ = ["ModelFileError", "load", "predictor_of", "read_model", "save"]
+__all__ = ["ModelFileError", "load", "predictor_of", "read_model", "save", "write_model"]
 
 
 def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
@@ -39,8 +39,13 @@ def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
     """
     if isinstance(model, str | os.PathLike):
         raise ValueError(f"save takes the model and then the path, but model is {model!r}.")
+    write_model(as_stored(model), path)
+
+
+def write_model(model: StoredObject, path: str | os.PathLike[str]) -> None:
+    """As `save`, from an estimator's record."""
     encoder = Encoder()
-    document = encoder.encode(as_stored(model))
+    document = encoder.encode(model)
     with replacing(path) as file:
         write_archive(file, document, encoder.members)
 

@@ -1,0 +1,80 @@
+"""Training on a table, for the estimators and for the command, which loads no scikit-learn."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from mcflearn._io.files import Table
+from mcflearn._io.files.errors import InputError, advice, option, shown
+from mcflearn._selection.metrics import HeldOut
+from mcflearn._utils.parameters import check_flag
+from mcflearn.linear_model._blocks import Block
+from mcflearn.linear_model._predictor import Predictor
+from mcflearn.tables._columns.roles import SCALAR_ROLES
+from mcflearn.tables._held_out import describe_dependence, estimate_error, is_nested, with_intervals
+from mcflearn.tables._learning import Learner
+from mcflearn.tables._settings import Settings
+from mcflearn.tables._source import TableSource
+from mcflearn.text._encoder.fetching import open_encoder
+
+MOST_NOTES = 10
+
+
+@dataclass(frozen=True)
+class TrainedTable:
+    """The attributes of a fitted table estimator."""
+
+    held_out_: HeldOut | None
+    predictor_: Predictor
+    roles_: dict[str, str]
+    best_params_: dict[str, Any]
+    cv_results_: dict[str, Any]
+
+
+def train_table(
+    source: TableSource, parameters: Mapping[str, Any], unlabelled: Table | None = None
+) -> TrainedTable:
+    """Tune, fit and judge a model. ``parameters`` are those of a table estimator, by name."""
+    settings, examples = Settings.of(parameters), source.sample
+    wanted = check_flag("estimate_error", parameters["estimate_error"])
+    if len(source.class_counts) == 1:
+        raise InputError(
+            f"Every row's {examples.target} is {shown(str(examples.y[0]))}, but at least two "
+            "classes are needed."
+        )
+    if parameters["encoder"] is not None and not examples.roles.of("text"):
+        raise InputError(
+            f"{option('encoder')} reads text, but no column is text. Name one with "
+            + advice(python='roles={COLUMN: "text"}.', command="--text COLUMN.")
+        )
+    with open_encoder(parameters["encoder"]) as encoder:
+        settings = replace(settings, encoder=encoder)
+        learner = Learner(source, settings, unlabelled)
+        learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
+        held_out = None
+        if wanted:
+            learned, held_out = estimate_error(learner, learned, settings)
+        predictor = learned.predictor if source.class_counts else with_intervals(learned, source)
+    if encoder and not {"encoder", "text_encoder"} & set(learned.params):
+        warnings.warn("The encoder is left out, as it did not lower the error.", stacklevel=3)
+    numbers = set(examples.roles.of(*SCALAR_ROLES))
+    blocks = [b for b in learned.predictor.features.blocks if numbers.intersection(b.columns)]
+    for note in list(chain(*source.map(partial(_notes, blocks))))[:MOST_NOTES] if blocks else ():
+        warnings.warn(note, stacklevel=3)
+    for note in describe_dependence(held_out) if held_out else ():
+        warnings.warn(note, stacklevel=3)
+    return TrainedTable(
+        held_out,
+        replace(predictor, target_format=examples.target_format),
+        dict(examples.roles.columns),
+        learned.params,
+        learned.cv_results,
+    )
+
+
+def _notes(blocks: list[Block], table: Table) -> list[str]:
+    """What reading the training rows' numbers warns of."""
+    return [note for block in blocks for note in block.encode(table).notes]
