@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mcflearn._types import Array
+from mcflearn._types import Array, TargetKind
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +15,19 @@ class OutOfFold:
 
     rows: Array  # (n,) row numbers in the whole data set
     scores: Array  # (n, n_outputs)
-    target: Array  # (n,) class numbers, or (n, n_outputs) numbers or tags
+    target: Array  # (n,) class numbers, or (n, n_outputs) numbers or booleans for tags
     weight: Array  # (n,)
+
+    def __post_init__(self) -> None:
+        # `Data` keeps tags sparse. Beside the dense scores there is nothing to save.
+        if hasattr(self.target, "toarray"):
+            object.__setattr__(self, "target", self.target.toarray())
+
+    @property
+    def kind(self) -> TargetKind:
+        if self.target.ndim == 1:
+            return "classes"
+        return "tags" if self.target.dtype == bool else "number"
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

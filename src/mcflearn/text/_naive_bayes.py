@@ -79,6 +79,9 @@ def _groups(data: Data, mean_target: Array) -> Matrix:
     if data.classes is None:
         high = data.target > mean_target
         return sparse.csr_matrix(np.vstack([~high.T, high.T]), dtype=np.float32)
+    if data.kind == "tags":
+        untagged = sparse.csr_matrix(np.diff(data.target.indptr) == 0)
+        return sparse.vstack([untagged, data.target.T], "csr", np.float32)
     cells = data.target, np.arange(data.n_rows)
     shape = len(data.classes), data.n_rows
     return sparse.csr_matrix((np.ones(data.n_rows, np.float32), cells), shape)

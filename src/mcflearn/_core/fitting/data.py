@@ -8,9 +8,11 @@ import numpy as np
 
 from mcflearn._core.fitting.training import TrainingSet, local_blocks, prepare
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._types import Array, Matrix
+from mcflearn._types import Array, Matrix, TargetKind
 from mcflearn._utils import validation as inputs
 from mcflearn._utils.hashing import hash_rows
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.inputs import check_no_class_weight, check_tags, holds_tags
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class RowSource(Protocol):
 
     @property
     def one_target(self) -> bool: ...
+
+    @property
+    def tag_format(self) -> TagFormat | None: ...
+
+    @property
+    def kind(self) -> TargetKind: ...
 
     @property
     def in_memory(self) -> bool: ...
@@ -68,11 +76,12 @@ class Data:
     """A `RowSource` in memory."""
 
     X: Matrix
-    target: Array  # class numbers, or (n_rows, n_targets) floats
+    target: Matrix  # class numbers, (n_rows, n_targets) floats, or a boolean CSR matrix of tags
     sample_weight: Array
     classes: Array | None = None
     class_factors: Any = None  # the class weights
     one_target: bool = False  # whether a regression's y had one dimension
+    tag_format: TagFormat | None = None  # None unless the classes are tags
 
     in_memory = True
     traffic = None
@@ -81,6 +90,13 @@ class Data:
     def for_classes(
         cls, X: Matrix, y: Any, sample_weight: Any, class_weight: Any, fractions: bool = True
     ) -> Self:
+        """``y`` has one class for each row, or any number of tags."""
+        if holds_tags(y):
+            check_no_class_weight(class_weight)
+            tags, matrix, form = check_tags(y, X.shape[0])
+            weight = inputs.check_weights(sample_weight, X.shape[0])
+            inputs.require_some_weight(weight.sum())
+            return cls(X, matrix, weight, tags, tag_format=form)
         classes, target = inputs.check_labels(y, X.shape[0], fractions)
         weight = inputs.check_weights(sample_weight, X.shape[0])
         totals = np.bincount(target, weight, len(classes))
@@ -96,11 +112,15 @@ class Data:
 
     @property
     def n_rows(self) -> int:
-        return len(self.target)
+        return len(self.sample_weight)
+
+    @property
+    def kind(self) -> TargetKind:
+        return "number" if self.classes is None else "tags" if self.tag_format else "classes"
 
     @property
     def weight(self) -> Array:
-        if self.classes is None:
+        if self.class_factors is None:
             return self.sample_weight
         return self.sample_weight * self.class_factors[self.target]
 

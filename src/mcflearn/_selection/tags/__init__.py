@@ -1,0 +1,1 @@
+"""Calibration and thresholds for tags, from out-of-fold scores."""
