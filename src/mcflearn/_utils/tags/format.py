@@ -1,12 +1,12 @@
 """The form in which training got its tags. Predictions come back in it, and truth is read by it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from mcflearn._types import Array, Rows
-
 from mcflearn._utils.schema import Part, Schema, one_of, optional, require, tuple_of
 
 Container: TypeAlias = Literal[
@@ -80,4 +80,4 @@ def tag_lists(chosen: Array, tags: Array, scores: Array | None = None) -> list[l
     if scores is not None:
         places = places[np.lexsort((-scores[rows, places], rows))]
     names, ends = tags[places].tolist(), rows.searchsorted(np.arange(len(chosen) + 1)).tolist()
-    return [names[start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+    return [names[start:stop] for start, stop in pairwise(ends)]

@@ -148,7 +148,9 @@ def _of_lists(rows: Sequence[object]) -> Tagged:
     if any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, flat))):
         raise ValueError("y has a list within a row's list. A tag must be a string or a number.")
     tags, columns = check_labels(flat, len(flat))
-    return Tagged(tags, _boolean(columns, np.cumsum([0, *map(len, listed)]), len(tags)), TagFormat())
+    return Tagged(
+        tags, _boolean(columns, np.cumsum([0, *map(len, listed)]), len(tags)), TagFormat()
+    )
 
 
 def _of_matrix(y: Matrix, container: Container) -> Tagged:
