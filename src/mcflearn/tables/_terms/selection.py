@@ -26,6 +26,10 @@ PAIR_GAIN_PER_LOG_COUNT = 0.75
 # A feature is left out if the rows could determine less than this share of its weight.
 LEAST_SIGNAL = 0.04
 FIRST_VARIANCE = 0.05
+# Beyond the training range a curve stays level, which is safer than a line. Lines go on where the
+# fit is exact to this share of the variance, or where they cancel each other, as those of a
+# spectrum do: their variances then add up to more than this, for numbers and for log odds.
+EXACT_FIT, CANCELLING, CANCELLING_LOGITS = 0.005, 10.0, 200.0
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ class _Selection:
         chosen = _most_related(variables, values, self._model.derivatives()[0])
         priors = (prior_of(i, variables[i], values[:, i], weight) for i in chosen)
         self._priors = [prior for prior in priors if prior is not None]
-        self._variables = variables
+        self._variables, self._for_classes = variables, for_classes
         self._tried: set[_CurveKey | _PairKey] = set()
 
     def add_curves(self, fixed: Array) -> None:
@@ -129,7 +133,7 @@ class _Selection:
                 tables[key.prior].append(deviation * key.table)
 
         paired = {index for pair in pairs for index in (pair.first, pair.second)}
-        axes, places = [], {}
+        axes, places, goes_on = [], {}, self._lines_go_on()
         for index, prior in enumerate(self._priors):
             curve, least = np.hstack(tables[index]), LEAST_SIGNAL / information
             if self._variables[prior.variable].levels:  # each level keeps its own feature
@@ -139,9 +143,19 @@ class _Selection:
             if curve.shape[1] or index in paired:
                 factors = prior.factors if index in paired else prior.factors[:, :0]
                 places[index] = len(axes)
-                axes.append(Axis(prior.variable, prior.knots, prior.shares, curve, factors))
+                variable, seen = self._variables[prior.variable], np.flatnonzero(prior.shares)
+                is_whole = goes_on or variable.levels or variable.period or variable.kind == "date"
+                kept = slice(None) if is_whole or len(seen) < 2 else slice(seen[0], seen[-1] + 1)
+                parts = (part[kept] for part in (prior.knots, prior.shares, curve, factors))
+                axes.append(Axis(prior.variable, *parts))
         pairs = [replace(p, first=places[p.first], second=places[p.second]) for p in pairs]
         return Terms(tuple(axes), tuple(pairs), tuple(indicators))
+
+    def _lines_go_on(self) -> bool:
+        total = sum(group.spread for group in self._model.groups if group.pool == "line")
+        if self._for_classes:
+            return total > CANCELLING_LOGITS
+        return total > CANCELLING or self._model.noise < EXACT_FIT
 
     def _add(
         self,
