@@ -1,7 +1,7 @@
-"""Tunes one design: first as a straight model, and then with curves and pairs on the same folds."""
+"""Tunes one design: with curves and pairs, and as a straight model, on the same folds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,12 @@ from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.folds import Split, make_folds
 from mcflearn._selection.out_of_fold import OutOfFold
-from mcflearn._selection.search import Result, parameters_of
+from mcflearn._selection.search import Result, Search, parameters_of
 from mcflearn._types import Array, TargetKind
 from mcflearn._utils.link import Link
 from mcflearn._utils.progress import progress_bar
-from mcflearn.linear_model._grid import Candidate, check_test_corruption
+from mcflearn.linear_model._features import FeatureMap
+from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.linear_model._model import Model
 from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._predictor import Predictor
@@ -25,12 +26,16 @@ from mcflearn.tables._designs import Design
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
 from mcflearn.tables._stacking import beside
-from mcflearn.tables._terms.search import Others, TermSearch
+from mcflearn.tables._terms.problem import Others
+from mcflearn.tables._terms.search import TermResult, TermSearch
 
 # Curves must gain this many standard errors on the held-out rows, so the straight model wins ties.
 LEAST_LEAD = 0.5
-# The straight model's share of a time budget, when curves are still to come.
-STRAIGHT_TIME = 0.4
+# A lead of this many is clear. Curves that clearly lead their own lines need no search for a better
+# straight model, in tables of so few features that those lines leave no column out.
+CLEAR_LEAD, MOST_FEATURES_IN_LINES = 3.0, 500
+# The share of a time budget for the first of two searches.
+FIRST_TIME = 0.6
 # About how many candidates the search over terms tries; for the progress bar.
 TERM_CANDIDATES = 7
 
@@ -79,35 +84,59 @@ class _Tuner:
         self._scores, self._workers = scores, workers
         self._data = self._rows(source, design)
         self._splits = folds_of(source, self._data, settings)
+        self._tried: dict[Any, Result[Any, Model]] = {}  # by the search that lost
         self._loss = design.loss if settings.loss == "auto" else settings.loss
         if not source.class_counts:
             self._loss = "quadratic"
 
     def tune(self) -> Learned:
-        settings, features = self._settings, self._design.features
-        straight = self._straight_search()
-        best: Result[Any, Model] = self._best_straight(straight)
-        search, others, curved = straight.search, None, False
-        if self._design.variables is not None and settings.time_left != 0:
-            search.release_folds()
-            others = self._others(best.candidate)
-            terms = self._term_search(others)
-            with progress_bar("Fitting curves", TERM_CANDIDATES, settings.verbose) as advance:
-                terms.search.on_candidate = partial(advance, 1)
-                rival = terms.best(self._loss, settings.noise_level)
-            search.results.update(terms.search.results)  # type: ignore[arg-type]
-            if rival.lead_over(best) > LEAST_LEAD:
-                block, model = terms.refit(rival)
-                if curved := bool(block.n_features):
-                    best, features = rival, self._design.features_with(block)
-            terms.search.release_folds()
-        if not curved:
-            model = straight.refit(best)
+        design, settings = self._design, self._settings
+        if design.variables is None or settings.time_left == 0:
+            return self._finish_straight(*self._tune_straight(settings))
+        early, straight, others = settings.with_time(FIRST_TIME), None, Others()
+        if design.has_others:  # texts and images keep the noise and penalty that suit them
+            straight = self._tune_straight(early)
+            others = Others(straight[1].candidate.noise_level, straight[1].candidate.alpha)
+        terms = self._term_search(others, settings if straight else early)
+        with progress_bar("Fitting curves", TERM_CANDIDATES, settings.verbose) as advance:
+            terms.search.on_candidate = partial(advance, 1)
+            curved = terms.best(self._loss, settings.noise_level)
+        if straight is None and not self._is_clearly_curved(terms, curved):
+            straight = self._tune_straight(settings)
+        if straight is None or _is_better(curved, straight[1]):
+            block, model = terms.refit(curved)
+            if block.n_features:
+                self._tried = straight[0].search.results if straight else {}
+                return self._finish(
+                    terms.search, curved, model, design.features_with(block), others
+                )
+        terms.search.release_folds()
+        self._tried = terms.search.results
+        return self._finish_straight(*straight or self._tune_straight(settings))
 
+    def _is_clearly_curved(self, terms: TermSearch, curved: TermResult) -> bool:
+        if self._design.features.n_features > MOST_FEATURES_IN_LINES:
+            return False
+        lead, robust_lead = _leads(curved, terms.straightened(curved))
+        return lead > CLEAR_LEAD or (lead > LEAST_LEAD and robust_lead > 2 * CLEAR_LEAD)
+
+    def _finish_straight(self, tuner: MatrixSearch, best: MatrixResult) -> Learned:
+        return self._finish(tuner.search, best, tuner.refit(best), self._design.features, None)
+
+    def _finish(
+        self,
+        search: Search[Any, Model],
+        best: Result[Any, Model],
+        model: Model,
+        features: FeatureMap,
+        others: Others | None,
+    ) -> Learned:
+        """``others`` is None for the straight model."""
+        search.results.update(self._tried)
         params, results = parameters_of(best.candidate), search.cv_results()
         if isinstance(used := model.config.noise.noise, str):
             params["noise"] = used
-        if others is not None:
+        if self._design.variables is not None:
             params = {"features": "straight"} | params
             results["params"] = [{"features": "straight"} | row for row in results["params"]]
             results["param_features"] = np.array([row["features"] for row in results["params"]])
@@ -124,24 +153,24 @@ class _Tuner:
         )
         classes = self._data.classes
         predictor = Predictor(features, coef, intercept, model.missing_rule, classes, link, kind)
-        problem = self._design, settings, self._scores
-        again = partial(_repeated, *problem, best.candidate, others if curved else None)
+        problem = self._design, self._settings, self._scores
+        again = partial(_repeated, *problem, best.candidate, others)
         return Learned(
             predictor, params, results, best.error, best.out_of_fold, lambda: clean_error, again
         )
 
     def evaluate(self, candidate: Any, others: Others | None) -> Result[Any, Model]:
-        searcher = self._straight_search() if others is None else self._term_search(others)
-        return searcher.search.evaluate(candidate)
+        if others is None:
+            return self._straight_search(self._settings).search.evaluate(candidate)
+        return self._term_search(others, self._settings).search.evaluate(candidate)
 
     def _rows(self, source: TableSource, design: Design) -> RowSource:
         X = design.matrix()
         X = X if self._scores is None else beside(X, self._scores)
         return source.data(design.features, self._settings, X)
 
-    def _straight_search(self) -> MatrixSearch:
-        settings, is_dense = self._settings, isinstance(self._design.matrix(slice(1)), np.ndarray)
-        share = 1 if self._design.variables is None else STRAIGHT_TIME
+    def _straight_search(self, settings: Settings) -> MatrixSearch:
+        is_dense = isinstance(self._design.matrix(slice(1)), np.ndarray)
         return MatrixSearch(
             self._data,
             self._splits,
@@ -149,11 +178,11 @@ class _Tuner:
             self._workers,
             as_generator(settings.random_state).spawn(1)[0],
             test=check_test_corruption(settings.test_corruption(is_dense)),
-            deadline=settings.with_time(share).deadline,
+            deadline=settings.deadline,
         )
 
-    def _best_straight(self, tuner: MatrixSearch) -> MatrixResult:
-        settings, noises = self._settings, None
+    def _tune_straight(self, settings: Settings) -> tuple[MatrixSearch, MatrixResult]:
+        tuner, noises = self._straight_search(settings), None
         noise, level = settings.noise, settings.noise_level
         if level is not None or settings.fixed_noise is not None:
             if noise == "auto" and tuner.test is not None:
@@ -164,14 +193,10 @@ class _Tuner:
         # Level 0 is still wanted for comparison, but must not win over a level that is fixed.
         if level and not tuner.search.out_of_time:
             tuner.best_of([clean], settings.verbose).release()
-        return best
+        return tuner, best
 
-    def _others(self, straight: Candidate) -> Others:
-        """Texts and images beside the columns keep the noise and penalty that suited them."""
-        return Others(straight.noise_level, straight.alpha) if self._design.has_others else Others()
-
-    def _term_search(self, others: Others) -> TermSearch:
-        source, settings, design = self._source, self._settings, self._design.of_variables()
+    def _term_search(self, others: Others, settings: Settings) -> TermSearch:
+        source, design = self._source, self._design.of_variables()
         data = self._rows(source, design)
         sample = data if source.in_memory else self._rows(source.of_sample(), design)
         assert self._design.variables is not None
@@ -187,6 +212,20 @@ class _Tuner:
             test=check_test_corruption(settings.test_corruption(dense=True)),
             deadline=settings.deadline,
         )
+
+
+def _is_better(curved: Result[Any, Model], straight: Result[Any, Model]) -> bool:
+    lead, robust_lead = _leads(curved, straight)
+    return lead > LEAST_LEAD or (lead > -LEAST_LEAD and robust_lead > CLEAR_LEAD)
+
+
+def _leads(first: Result[Any, Model], second: Result[Any, Model]) -> tuple[float, float]:
+    """In standard errors: by the rows' losses, and by their roots, which a wild row sways less."""
+    ours, theirs = (
+        replace(result, row_losses=[np.sqrt(np.abs(losses)) for losses in result.row_losses])
+        for result in (first, second)
+    )
+    return first.lead_over(second), ours.lead_over(theirs)
 
 
 def _repeated(

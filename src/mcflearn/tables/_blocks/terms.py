@@ -74,15 +74,15 @@ class TermsBlock(Block):
     def damaged(self, table: Table, whole: Encoded, damage: "Damage") -> Encoded:
         return self._encoded(self.inputs.damaged(table, self.inputs.encode(table), damage))
 
-    def expand(self, values: Array, count: int = COMPLETIONS, dtype: type = np.float64) -> Matrix:
-        """The features of rows of variables, each with gaps averaged over ``count`` completions."""
+    def dense(self, values: Array, count: int = COMPLETIONS, dtype: type = np.float64) -> Array:
+        """Curves and pairs of rows of variables, with gaps averaged over ``count`` completions."""
         X = np.empty((len(values), self.terms.n_dense), dtype)
         has_gaps = self.has_gaps(values)
         for rows in self._batches(np.flatnonzero(~has_gaps), 1):
             X[rows] = self.terms.dense(values[rows])
         for rows, features in self._completed(values, np.flatnonzero(has_gaps), count):
             X[rows] = features.mean(axis=1)
-        return self.terms.with_indicators(X, values)
+        return X
 
     def has_gaps(self, values: Array) -> Array:
         """Whether each row lacks an amount that some term reads."""
@@ -163,7 +163,8 @@ class TermsBlock(Block):
     def _encoded(self, inputs: Encoded) -> Encoded:
         values = inputs.matrix
         deviations = partial(self.deviations, values) if self.has_gaps(values).any() else None
-        return Encoded(self.expand(values), inputs.known, inputs.notes, deviations)
+        X = self.terms.with_indicators(self.dense(values), values)
+        return Encoded(X, inputs.known, inputs.notes, deviations)
 
     def _completed(
         self, values: Array, rows: Array, count: int = COMPLETIONS

@@ -27,7 +27,7 @@ SMOOTH, ROUGH, IN_PAIRS = (8, 2.0), (40, 1.0), (6, 1.25)
 MOST_DENSE_LEVELS, LEVELS_JUDGED = 256, 128
 LEVELS_IN_PAIRS = 12
 # Products magnify far values, so in a pair a line stops at this share of the rows from each end.
-PAIR_TAIL = 0.01
+PAIR_TAIL = 0.02
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from typing import Literal, TypeAlias
+from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from mcflearn._core.density.fitting import MODEST, THOROUGH
-from mcflearn._core.fitting.config import FitConfig
 from mcflearn._core.fitting.data import Data, RowSource
-from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.corruption import TestCorruption, corrupt_held_out
@@ -21,18 +18,14 @@ from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
 from mcflearn._types import Array, Matrix
 from mcflearn.linear_model._blocks import averaged
-from mcflearn.linear_model._model import Model, train
-from mcflearn.linear_model._options import FitOptions
+from mcflearn.linear_model._model import Model
 from mcflearn.linear_model._scoring import as_dense
-from mcflearn.linear_model._search import FOLD_TOL_FACTOR, calibrate_model
-from mcflearn.noise import Blankout
-from mcflearn.noise._corruption import Corruption
+from mcflearn.linear_model._search import calibrate_model
 from mcflearn.tables._blocks.terms import TermsBlock
 from mcflearn.tables._terms.completion import Completer
-from mcflearn.tables._terms.selection import select_terms
+from mcflearn.tables._terms.problem import Others, TermProblem
+from mcflearn.tables._terms.selection import Features, select_terms
 from mcflearn.tables._terms.variables import VariableBlock
-
-Features: TypeAlias = Literal["curves", "pairs"]
 
 # From this many amounts x classes on, the search is long enough for a thorough density.
 LONG_SEARCH = 500_000
@@ -40,10 +33,6 @@ LONG_SEARCH = 500_000
 LEVELS, ALPHA_STEP, MOST_ALPHA_STEPS = (0.003, 0.02, 0.1, 0.3), 2.0, 8
 # The squared hinge's scores are about half of the log odds, which the terms are scaled for.
 HINGE_ALPHA = 4.0
-# Training rows are many, so each needs fewer completions of its gaps than a prediction does.
-TRAINING_COMPLETIONS = 8
-# The rows from which the covariance of the noise is estimated.
-COVARIANCE_ROWS = 4000
 # Up to this many other features, such as a text's scores, take part in the choice of terms.
 MOST_OTHERS_IN_SELECTION = 64
 
@@ -57,51 +46,12 @@ class TermCandidate:
     alpha: float
 
 
-@dataclass(frozen=True)
-class Others:
-    """The blankout level and the penalty of any features that follow the variables."""
-
-    level: float = 0.0
-    alpha: float = 1.0
-
-
-@dataclass(eq=False)
-class _Design:
-    """One set of terms, and the training rows in its features."""
-
-    block: TermsBlock
-    training: TrainingSet
-    sample: Array  # variables of some of the training rows
-    held_out: Matrix | None = None
-    _noises: dict[float, Corruption] = field(default_factory=dict)
-
-    def corruption(self, level: float, others: Others) -> Corruption:
-        """Blankout of whole columns: all the features that depend on one are lost together.
-
-        Two centred features that share k columns get the covariance ``(1 - level)^-k - 1`` times
-        their product, which is averaged over the rows. That is exact for the quadratic loss.
-        """
-        if level not in self._noises:
-            n_dense, n_own = self.block.terms.n_dense, self.block.n_features
-            groups = [(Blankout(), level, slice(n_dense, n_own))]
-            groups.append((Blankout(), others.level, slice(n_own, None)))
-            noise = Corruption.of(groups, self.training.columns.mean)
-            if level and n_dense:
-                features = as_dense(self.block.expand(self.sample, 2)[:, :n_dense])
-                features -= features.mean(axis=0)
-                members = self.block.memberships[:n_dense]
-                inflation = (1 - level) ** -(members @ members.T).toarray() - 1
-                covariance = features.T @ features / len(features) * inflation
-                noise = replace(noise, covariances=((np.arange(n_dense), covariance),))
-            self._noises = {level: noise}
-        return self._noises[level]
-
-
 @dataclass(frozen=True, eq=False)
 class _Fold:
-    design: Callable[[Features], _Design]
+    problem: Callable[[Features], TermProblem]
     rows: Array
     held_out: Data
+    matrices: dict[Features, Matrix] = field(default_factory=dict)  # of the held-out rows
 
 
 TermResult: TypeAlias = Result[TermCandidate, Model]
@@ -146,21 +96,23 @@ class TermSearch:
     def best(self, loss: str, level: float | None) -> TermResult:
         """Walk from the evidence's own choice. ``level`` is None unless the user fixed it."""
         search, alpha = self.search, HINGE_ALPHA if loss == "squared_hinge" else 1.0
-        best = search.evaluate(
-            TermCandidate("pairs", loss, "centered_blankout", level or 0.0, alpha)
-        )
+        first = TermCandidate("pairs", loss, "centered_blankout", level or 0.0, alpha)
+        best = search.evaluate(first)
 
-        def improves(**change: object) -> bool:
+        def improves(**change: Any) -> bool:
             nonlocal best
-            former, best = best, search.challenge(best, replace(best.candidate, **change))  # type: ignore[arg-type]
+            former, best = best, search.challenge(best, replace(best.candidate, **change))
             return best is not former
 
-        if any(search.fold(k).design("pairs").block.terms.pairs for k in range(search.n_screening)):
+        folds = map(search.fold, range(search.n_screening))
+        if any(fold.problem("pairs").block.terms.pairs for fold in folds):
             improves(features="curves")
         for rival in LEVELS if level is None else ():
             if not improves(noise_level=rival):
                 break
-        for factor in (ALPHA_STEP, 1 / ALPHA_STEP):
+        # Classes that are nearly separable call for less of a penalty than the evidence says.
+        way = -1 if self._data.classes is not None and not best.candidate.noise_level else 1
+        for factor in (ALPHA_STEP**way, ALPHA_STEP**-way):
             for _ in range(MOST_ALPHA_STEPS):
                 if not improves(alpha=factor * best.candidate.alpha):
                     break
@@ -170,16 +122,21 @@ class TermSearch:
             search.evaluate(replace(best.candidate, noise_level=0.0), best).release()
         return best
 
+    def straightened(self, best: TermResult) -> TermResult:
+        """The same candidate with lines alone."""
+        return self.search.evaluate(replace(best.candidate, features="straight"))
+
     def refit(self, best: TermResult) -> tuple[TermsBlock, Model]:
         """The winner on all the rows, with terms chosen from them all."""
         calibration = self._calibration(best)
         self.search.release_folds()
-        design = self._designs(self._data, np.arange(self._sample.n_rows))(best.candidate.features)
-        model = train(design.training, self._config(design, best.candidate))
+        chosen, every_row = best.candidate, np.arange(self._sample.n_rows)
+        problem = self._problems(self._data, every_row)(chosen.features)
+        model = problem.fit(chosen.loss, chosen.noise_level, chosen.alpha)
         if calibration is not None:
             model = replace(model, link=calibration.link)
         completer = self._completer or self._fit_completer(by_class=calibration is not None)
-        return replace(design.block, completer=completer), model
+        return replace(problem.block, completer=completer), model
 
     def _calibration(self, best: TermResult) -> Calibration | None:
         """Fitted to held-out rows whose probabilities are averaged over gaps, as in prediction."""
@@ -190,8 +147,8 @@ class TermSearch:
         for number, (model, part) in enumerate(zip(best.models, best.parts, strict=True)):
             fold = self.search.fold(number)
             values = as_dense(fold.held_out.X[:, : self._inputs.n_features])
-            block = fold.design(best.candidate.features).block
-            draws = block.deviations(values, model.fit.weights.T)
+            problem = fold.problem(best.candidate.features)
+            draws = problem.block.deviations(values, model.fit.weights.T)
             parts.append(replace(part, scores=averaged(part.scores, draws, calibration.link)))
         return replace(best, parts=parts).calibration
 
@@ -215,58 +172,31 @@ class TermSearch:
             copied, held_out = corrupt_held_out(held_out, self._test, rng)
             rows = rows[copied]
         among_sample = np.flatnonzero(split.trains_on(self._sample_rows))
-        return _Fold(self._designs(self._data.take(split.train), among_sample), rows, held_out)
+        return _Fold(self._problems(self._data.take(split.train), among_sample), rows, held_out)
 
-    def _designs(self, data: RowSource, among_sample: Array) -> Callable[[Features], _Design]:
+    def _problems(self, data: RowSource, among_sample: Array) -> Callable[[Features], TermProblem]:
         rows, sample = self._sample.fetch(among_sample)
         values, others = self._values[rows], sample.X[:, self._inputs.n_features :]
         fixed = as_dense(others[:, : 0 if others.shape[1] > MOST_OTHERS_IN_SELECTION else None])
         labels = sample.target, sample.weight, data.classes is not None
-        curves, pairs = select_terms(self._inputs.variables, values, fixed, *labels)
+        terms = select_terms(self._inputs.variables, values, fixed, *labels)
 
         @cache
-        def design(features: Features) -> _Design:
-            block = TermsBlock(
-                self._inputs, pairs if features == "pairs" else curves, self._completer
-            )
-            expanded = data.transform(partial(_expand, block, TRAINING_COMPLETIONS))
-            some = values[:: -(-len(values) // COVARIANCE_ROWS)]
-            return _Design(block, expanded.training(self._workers), some)
+        def problem(features: Features) -> TermProblem:
+            block = TermsBlock(self._inputs, terms[features], self._completer)
+            return TermProblem(block, data, values, self._others, self._workers)
 
-        return design
+        return problem
 
     def _fit(
         self, fold: _Fold, candidate: TermCandidate, start: Model | None
     ) -> tuple[Model, OutOfFold]:
-        design, held_out = fold.design(candidate.features), fold.held_out
-        if design.held_out is None:
-            design.held_out = _expand(design.block, TRAINING_COMPLETIONS, held_out.X)
-        suits = start is not None and len(start.fit.weights) == len(design.training.columns)
-        config = self._config(design, candidate)
-        config = replace(config, tol=FOLD_TOL_FACTOR * config.tol)
-        model = train(design.training, config, start.fit if start and suits else None)
-        scores = design.held_out @ model.fit.weights + model.fit.intercept
+        c, held_out = candidate, fold.held_out
+        problem = fold.problem(c.features)
+        if c.features not in fold.matrices:  # and any start has other features
+            fold.matrices[c.features], start = problem.features(held_out.X), None
+        X = fold.matrices[c.features]
+        suits = start is not None and len(start.fit.weights) == X.shape[1]
+        model = problem.fit(c.loss, c.noise_level, c.alpha, start if suits else None)
+        scores = X @ model.fit.weights + model.fit.intercept
         return model, OutOfFold(fold.rows, scores, held_out.target, held_out.weight)
-
-    def _config(self, design: _Design, candidate: TermCandidate) -> FitConfig:
-        c, factors = candidate, np.ones(len(design.training.columns))
-        factors[design.block.n_features :] = self._others.alpha / c.alpha
-        options = FitOptions(approximation="gaussian", penalty_factor=factors)
-        # Any level above 0 settles the form of the loss.
-        level = max(c.noise_level, self._others.level)
-        config = options.config(design.training, c.loss, c.noise, level, c.alpha)
-        corruption = design.corruption(c.noise_level, self._others)
-        return replace(config, noise=replace(config.noise, corruption=corruption))
-
-
-def _expand(block: TermsBlock, completions: int, X: Matrix) -> Matrix:
-    """Replace the variables, which come first, by the features of the terms."""
-    n_variables = block.inputs.n_features
-    features = block.expand(as_dense(X[:, :n_variables]), completions, np.float32)
-    if X.shape[1] == n_variables:
-        # A fold may find no terms, and a solver needs a column.
-        return features if block.n_features else np.zeros((X.shape[0], 1), np.float32)
-    others = X[:, n_variables:].astype(np.float32)
-    if sparse.issparse(features) or sparse.issparse(others):
-        return sparse.hstack([sparse.csr_matrix(features), sparse.csr_matrix(others)], "csr")
-    return np.hstack([features, others])

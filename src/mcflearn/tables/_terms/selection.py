@@ -7,6 +7,7 @@ the residuals, and the promising ones join the model, whose evidence scales them
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,13 +17,15 @@ from mcflearn.tables._terms.evidence import EvidenceModel, Group, gain
 from mcflearn.tables._terms.priors import MOST_DENSE_LEVELS, Shape, prior_of, uncorrelated
 from mcflearn.tables._terms.variables import Variable
 
+Features: TypeAlias = Literal["straight", "curves", "pairs"]
+
 # Bounds on the work, which grows as outputs x features^2 x (rows + features).
 MOST_ROWS, MOST_OUTPUTS, MOST_FEATURES, MOST_VARIABLES, MOST_PAIRED = 30_000, 8, 1200, 300, 48
 # The rest were compared on the development tables of docs/tables.md.
 ROUNDS, PAIRS_PER_ROUND, MOST_PAIR_FEATURES = 3, 6, 48
 # The log evidence that a shape must promise. A pair must promise more the more pairs there are.
-LEAST_GAIN: dict[Shape, float] = {"line": 1, "levels": 1, "smooth": 1, "rough": 3, "spikes": 3}
-PAIR_GAIN_PER_LOG_COUNT = 0.75
+LEAST_GAIN: dict[Shape, float] = {"line": 1, "levels": 1, "smooth": 0.3, "rough": 1, "spikes": 1}
+PAIR_GAIN_PER_LOG_COUNT = 0.6
 # A feature is left out if the rows could determine less than this share of its weight.
 LEAST_SIGNAL = 0.04
 FIRST_VARIANCE = 0.05
@@ -54,8 +57,8 @@ def select_terms(
     target: Array,
     weight: Array,
     for_classes: bool,
-) -> tuple[Terms, Terms]:
-    """The terms of an additive model, and those of one with pairs.
+) -> dict[Features, Terms]:
+    """The terms of a straight model, of one with curves, and of one with pairs as well.
 
     ``values`` is (n_rows, n_variables), and ``fixed`` has features that will stand beside the
     terms. ``target`` holds class numbers or one column of numbers. The features suit a penalty of
@@ -68,12 +71,14 @@ def select_terms(
     # Weights say how rows compare. The evidence is that of their effective number.
     unit = weight.sum() / (weight @ weight)
     selection = _Selection(variables, values, coded, weight * unit, for_classes)
-    selection.add_curves(fixed)
-    additive = selection.terms(unit)
+    selection.add_lines(fixed)
+    straight = selection.terms(unit)
+    selection.add_curves()
+    curves = selection.terms(unit)
     for _ in range(ROUNDS):
         if not selection.add_pairs():
             break
-    return additive, selection.terms(unit)
+    return {"straight": straight, "curves": curves, "pairs": selection.terms(unit)}
 
 
 class _Selection:
@@ -85,7 +90,7 @@ class _Selection:
         weight: Array,
         for_classes: bool,
     ) -> None:
-        self._model, self._weight = EvidenceModel(target, weight, for_classes), weight
+        self._model = EvidenceModel(target, weight, for_classes)
         self._most_features = int(MOST_FEATURES / target.shape[1] ** 0.3)
         chosen = _most_related(variables, values, self._model.derivatives()[0])
         priors = (prior_of(i, variables[i], values[:, i], weight) for i in chosen)
@@ -93,9 +98,9 @@ class _Selection:
         self._variables, self._for_classes = variables, for_classes
         self._tried: set[_CurveKey | _PairKey] = set()
 
-    def add_curves(self, fixed: Array) -> None:
+    def add_lines(self, fixed: Array) -> None:
         if fixed.size:
-            self._model.add([Group(None, fixed - fixed.mean(axis=0), FIRST_VARIANCE)], 3)
+            self._model.add([(Group(None, FIRST_VARIANCE), fixed)], 3)
         first = [
             (_CurveKey(i, shape, table), FIRST_VARIANCE)
             for i, prior in enumerate(self._priors)
@@ -106,6 +111,8 @@ class _Selection:
             slopes, curvatures = self._derivatives()
             first.sort(key=lambda each: -self._screen(each[0], slopes, curvatures)[0])
         self._add(first, self._most_features * 2 // 3, newton_steps=3)
+
+    def add_curves(self) -> None:
         self._add(self._promising_curves(), self._most_features * 5 // 6)
 
     def add_pairs(self) -> bool:
@@ -121,8 +128,11 @@ class _Selection:
         for group in model.groups:
             key, deviation = group.key, float(np.sqrt(group.variance * scale))
             if isinstance(key, _PairKey):
-                means = deviation * self._weight @ group.features / self._weight.sum()
-                pairs.append(Pair(key.first, key.second, key.left, key.right, deviation, means))
+                left, right = (
+                    tuple(np.take(side, group.kept).tolist()) for side in (key.left, key.right)
+                )
+                means = deviation * group.means[group.kept]
+                pairs.append(Pair(key.first, key.second, left, right, deviation, means))
             if not isinstance(key, _CurveKey):
                 continue
             prior = self._priors[key.prior]
@@ -130,7 +140,7 @@ class _Selection:
                 height = float(np.ptp(prior.shapes["levels"][:, 0]))
                 indicators.append(Indicators(prior.variable, prior.shares, deviation * height))
             else:
-                tables[key.prior].append(deviation * key.table)
+                tables[key.prior].append(deviation * key.table[:, group.kept])
 
         paired = {index for pair in pairs for index in (pair.first, pair.second)}
         axes, places, goes_on = [], {}, self._lines_go_on()
@@ -174,11 +184,11 @@ class _Selection:
                 first, second = self._priors[key.first], self._priors[key.second]
                 features = first.at_rows(first.factors[:, key.left])
                 features *= second.at_rows(second.factors[:, key.right])
-                groups.append(Group(key, features, variance))
+                groups.append((Group(key, variance), features))
             else:
                 pool = key.shape if key.shape in ("line", "levels") else ""
                 features = self._priors[key.prior].at_rows(key.table)
-                groups.append(Group(key, features, variance, pool))
+                groups.append((Group(key, variance, pool), features))
         if groups:
             self._model.add(groups, newton_steps)
         return bool(groups)
