@@ -1,11 +1,13 @@
-"""Checks and converts what users pass as X, y and weights."""
+"""Checks and converts what users pass as X, y and weights.
+
+scikit-learn is imported only where it is needed, since `mcflearn train` does without it.
+"""
 
 from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array, Matrix
@@ -41,6 +43,8 @@ def check_matrix(estimator: Any, X: Any, reset: bool, trust_columns: bool = Fals
 
 
 def _converted(estimator: Any, X: Any) -> Matrix:
+    from sklearn.utils.validation import check_array
+
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     elif hasattr(X, "columns") and hasattr(X, "select_dtypes"):  # pandas
@@ -69,12 +73,14 @@ def _with_numbers_only(frame: Any) -> Any:
 
 def _check_features(estimator: Any, X: Any, n_features: int, reset: bool, has_names: bool) -> None:
     # scikit-learn's look for column names costs as much as scoring a row, so arrays skip it.
-    if has_names or hasattr(estimator, "feature_names_in_"):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-    elif reset:
-        estimator.n_features_in_ = n_features
-    elif n_features != estimator.n_features_in_:
-        validate_data(estimator, X, reset=False, skip_check_array=True)
+    if not has_names and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = n_features
+        if n_features == estimator.n_features_in_:
+            return
+    from sklearn.utils.validation import validate_data
+
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def check_structure(X: Any, trust_columns: bool) -> None:
@@ -120,11 +126,11 @@ def check_labels(y: Any, n_rows: int, fractions: bool = False) -> tuple[Array, A
         )
     if hasattr(y, "hasnans") and not y.hasnans:  # scikit-learn turns nullable integers into floats
         y = np.asarray(y)
-    labels = (
-        y
-        if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"
-        else column_or_1d(y, warn=True)
-    )
+    labels = y
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind == "c":
+        from sklearn.utils.validation import column_or_1d
+
+        labels = column_or_1d(y, warn=True)
     check_length("y", labels, n_rows)
     try:
         classes = np.unique(labels)
@@ -171,6 +177,8 @@ def check_targets(y: Any, n_rows: int) -> Array:
         or y.ndim not in (1, 2)
         or not y.size
     ):
+        from sklearn.utils.validation import check_array
+
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     check_length("y", y, n_rows)
     if not np.isfinite(y).all():

@@ -13,6 +13,7 @@ from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import shown
 from mcflearn._io.files.table import name_key
 from mcflearn._types import Array
+from mcflearn._utils.validation import check_weights
 from mcflearn.tables._columns.formats import ColumnFormat, describe_strays
 from mcflearn.tables._columns.roles import find_roles
 from mcflearn.tables._source import TableSource
@@ -50,8 +51,6 @@ class RowSettings:
                     )
                 found[field] = read(source, name)
             elif given is not None:
-                from mcflearn._utils.validation import check_weights  # which loads scikit-learn
-
                 n_rows = n_given or source.n_rows
                 values = check_weights(given, n_rows) if field == "weight" else np.asarray(given)
                 if values.shape != (n_rows,):

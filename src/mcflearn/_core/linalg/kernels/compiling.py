@@ -11,6 +11,7 @@ import numba
 from numba.core import caching, event
 from numba.core.base import BaseContext
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.typing import Signature
 
 # Numba accepts other types than the annotations name, such as a panel for a number.
@@ -22,10 +23,11 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _KernelCache(caching.FunctionCache):
-    """Numba's disk cache, with two changes.
+    """Numba's disk cache, with three changes.
 
     Numba stamps a kernel with its own file, but kernels include code from their neighbours, so
-    here the stamp covers the package. And a damaged or unwritable cache only costs a compilation.
+    here the stamp covers the package. A damaged or unwritable cache only costs a compilation. And
+    loading starts only Numba's runtime, not its compiler, which takes longer than a small fit.
     """
 
     def __init__(self, function: Kernel) -> None:
@@ -36,7 +38,8 @@ class _KernelCache(caching.FunctionCache):
 
     def load_overload(self, sig: Signature, target_context: BaseContext) -> CompileResult | None:
         try:
-            return super().load_overload(sig, target_context)
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise nearly anything
             with suppress(OSError):
                 self.flush()
