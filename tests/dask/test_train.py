@@ -18,6 +18,7 @@ from mcflearn._io.files import open_source
 from mcflearn.cli import main
 from mcflearn.tables import _learning
 from mcflearn.tables._files import scan, source
+from tests.text.encoder.tiny import write_encoder
 
 LIMIT = ("--memory-limit", "1GB")
 QUICK = ("--time-budget", "0")
@@ -233,3 +234,13 @@ def test_a_cluster_that_fails_midway_is_one_line(loss, train, tmp_path, monkeypa
         _, status, err = train(pattern, "--scheduler", local.scheduler_address)
     assert (status, err.count("\n")) == (1, 1)
     assert ("Lost the Dask scheduler" if loss == "scheduler" else "Workers died 4 times") in err
+
+
+@pytest.mark.usefixtures("small_sample")
+def test_larger_files_take_an_encoder(train, tmp_path):
+    frame, encoder = mixed(1200)[["text"]], write_encoder(tmp_path / "encoder")
+    frame["label"] = np.where(frame.text.str.contains("lovely"), "let", "empty")
+    frame["text"] = frame.text.str.replace("grim", "awful")
+    model, _, err = train(write_parts(frame, tmp_path), *LIMIT, *QUICK, "--encoder", encoder)
+    assert "sample: " in err
+    assert model.predict(["the flat was superb", "the flat was poor"]).tolist() == ["let", "empty"]
