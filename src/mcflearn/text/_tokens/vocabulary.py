@@ -177,14 +177,14 @@ class Vocabulary(Part):
         n_words = 0 if self.words is None else self.words.ngrams.n_columns
         return slice(0, n_words), slice(n_words, self.n_features)
 
-    def transform(self, texts: Texts, n_jobs: int | None = None) -> Matrix:
+    def transform(self, texts: Texts, n_jobs: int | None = 1) -> Matrix:
         """Return the weighted matrix of some texts, one row for each."""
         texts = check_texts(texts)
         if warmth.repays(sum(map(len, texts))) and self.compiled:
             return self.compiled.transform(texts, n_jobs)
         return stack_rows(list(self.transform_blocks(texts)))
 
-    def count(self, corpus: Corpus, n_jobs: int | None = None) -> Matrix:
+    def count(self, corpus: Corpus, n_jobs: int | None = 1) -> Matrix:
         """Return the raw counts in any corpus, one row for each text."""
         if warmth.repays(corpus.n_characters) and self.compiled:
             return self.compiled.count(corpus, n_jobs)
