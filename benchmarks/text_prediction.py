@@ -7,30 +7,34 @@ gives only its best class. Its time does not depend on how long it trained, so i
 import argparse
 from functools import partial
 
+import numpy as np
+
 from benchmarks import datasets
 from benchmarks.fasttext_peer import FastText
 from benchmarks.measures import best_time, print_table
 from mcflearn import TextClassifier
 
 SETS = ("dmoz-sports", "clinc150", "r52", "20news")
-SINGLE_TEXTS = 1000
+SINGLE_TEXTS, ROUNDS = 1000, 3
 
 
 def microseconds(predict, texts: list[str]) -> tuple[float, float]:
     """For each text: when they come one at a time, and all at once."""
     few = texts[:: max(1, len(texts) // SINGLE_TEXTS)]
-    alone = best_time(lambda: [predict([text]) for text in few], budget=0.5)
-    return 1e6 * alone / len(few), 1e6 * best_time(partial(predict, texts), budget=0.5) / len(texts)
+    alone = best_time(lambda: [predict([text]) for text in few], budget=0.1)
+    return 1e6 * alone / len(few), 1e6 * best_time(partial(predict, texts), budget=0.1) / len(texts)
 
 
 def compare(name: str, ours: TextClassifier, peer: FastText) -> list[str]:
     texts = datasets.texts(name, "test")[0]
-    times = [
-        microseconds(ours.predict_proba, texts),
-        microseconds(lambda some: peer.model.predict(list(map(peer.words, some))), texts),
-        microseconds(peer.model.predict, list(map(peer.words, texts))),
+    sides = [
+        (ours.predict_proba, texts),
+        (lambda some: peer.model.predict(list(map(peer.words, some))), texts),
+        (peer.model.predict, list(map(peer.words, texts))),
     ]
-    return [name, *(f"{time:.1f}" for column in zip(*times, strict=True) for time in column)]
+    # The sides take turns, so that a slow spell of the machine does not fall on one.
+    times = np.min([[microseconds(*side) for side in sides] for _ in range(ROUNDS)], axis=0)
+    return [name, *(f"{time:.1f}" for time in times.T.ravel())]
 
 
 def fitted(name: str) -> tuple[TextClassifier, FastText]:

@@ -67,8 +67,9 @@ class CompiledVocabulary:
         character_ngrams = _NO_NGRAMS if characters is None else characters.ngrams
         lines = ("" if words is None else words.lines).encode("utf-8", "surrogatepass") + _PADDING
         starts = np.append(0, np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n")) + 1)
-        self._lexicon = np.zeros((_table_size(len(starts)), 2), dtype=np.uint64), lines, starts
-        word_kernels.fill_lexicon(*self._lexicon)
+        lexicon = np.zeros((_table_size(len(starts)), 2), dtype=np.uint64)
+        word_kernels.fill_lexicon(lexicon, lines, starts)
+        self._lexicon = _GRADES, lexicon, lines, starts
 
         # Word nodes, prefixes included, are followed by the columns of character n-grams.
         n_word_nodes = sum(word_ngrams.sizes)
@@ -96,13 +97,19 @@ class CompiledVocabulary:
         CompiledScorer(self, np.zeros((self.n_features, 0))).scores([], 1)
 
     def count(self, corpus: Corpus, n_jobs: int | None) -> Matrix:
-        symbols, _, unknown = self._read(_as_bytes([" ".join(corpus.words)]), 1)
+        data = _as_bytes([" ".join(corpus.words)])
+        symbols, _, unknown_spans = word_kernels.read_words(data, 1, *self._lexicon)
+        unknown = word_kernels.spell_words(data, unknown_spans, *self._speller)
         texts = corpus.texts
 
         def count_batch(start: int, stop: int) -> Matrix:
             bounds = texts.bounds[start : stop + 1]
             tokens = symbols.take(texts.symbols[bounds[0] : bounds[-1]])
-            rows = self._count(tokens, bounds - bounds[0], unknown, sort=True)
+            tally = self._take_tally()
+            rows = kernels.count_nodes(
+                tokens, bounds - bounds[0], *unknown, tally, True, *self._counter
+            )
+            self._spare_tallies.append(tally)
             kernels.weigh_nodes(*rows, *self._counted)
             return self._matrix(rows)
 
@@ -118,25 +125,26 @@ class CompiledVocabulary:
         """Return the weighted n-grams of some texts."""
         if not all(map(str.isascii, texts)):
             texts = _presplit(texts)
-        rows = self._count(*self._read(_as_bytes(texts).lower(), len(texts)), sort=sort)
-        kernels.weigh_nodes(*rows, *self._weighted)
-        return rows
-
-    def _read(self, data: bytes, n_texts: int) -> tuple[Array, Array, tuple[Array, Array]]:
-        tokens, bounds, unknown = word_kernels.read_words(data, n_texts, _GRADES, *self._lexicon)
-        return tokens, bounds, word_kernels.spell_words(data, unknown, *self._speller)
-
-    def _count(
-        self, tokens: Array, bounds: Array, unknown: tuple[Array, Array], sort: bool
-    ) -> Rows:
-        # Clearing a tally would take longer than reading a text, so they are handed back clean.
-        try:
-            tally = self._spare_tallies.pop()
-        except IndexError:
-            tally = np.zeros(self._n_nodes, dtype=np.int32)
-        rows = kernels.count_nodes(tokens, bounds, *self._counter, *unknown, tally, sort)
+        tally, data = self._take_tally(), _as_bytes(texts).lower()
+        rows = kernels.read_rows(
+            data,
+            len(texts),
+            self._lexicon,
+            self._speller,
+            self._counter,
+            self._weighted,
+            tally,
+            sort,
+        )
         self._spare_tallies.append(tally)
         return rows
+
+    def _take_tally(self) -> Array:
+        """Clearing a tally would take longer than reading a text, so they come back clean."""
+        try:
+            return self._spare_tallies.pop()
+        except IndexError:
+            return np.zeros(self._n_nodes, dtype=np.int32)
 
     def _matrix(self, rows: Rows) -> Matrix:
         columns, values, ends = rows
@@ -182,7 +190,7 @@ class CompiledScorer:
 
 def is_compiled() -> bool:
     """Return whether an earlier process has left the kernels on disk."""
-    return is_cached(kernels.count_nodes)
+    return is_cached(kernels.read_rows)
 
 
 def character_frequencies(texts: Sequences, in_words: Matrix) -> Array:

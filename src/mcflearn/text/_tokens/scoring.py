@@ -8,7 +8,6 @@ import numpy as np
 
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.products import rounded_product
-from mcflearn.text._tokens.inputs import Texts, check_texts
 from mcflearn.text._tokens.vocabulary import Vocabulary
 from mcflearn.text._tokens.warming import warmth
 
@@ -27,8 +26,7 @@ class TextScorer:
     vocabulary: Vocabulary
     weights: Matrix
 
-    def __call__(self, texts: Texts, n_jobs: int | None = None) -> Array:
-        texts = check_texts(texts)
+    def __call__(self, texts: list[str], n_jobs: int | None = None) -> Array:
         if (warmth.compiled or warmth.repays(sum(map(len, texts)))) and self._compiled:
             return self._compiled.scores(texts, n_jobs)
         blocks = self.vocabulary.transform_blocks(texts)

@@ -8,7 +8,7 @@ from numpy import int64, uint32, uint64
 
 from mcflearn._core.linalg.kernels.bits import lowest_bit, will_read
 from mcflearn._core.linalg.kernels.compiling import inlined, kernel
-from mcflearn._core.linalg.kernels.words import trie_hash, trie_slot
+from mcflearn._core.linalg.kernels.words import read_words, spell_words, trie_hash, trie_slot
 from mcflearn._types import Array
 
 FLOATS_PER_CACHE_LINE = 16
@@ -16,18 +16,39 @@ ROWS_AHEAD = 16  # of weights, fetched before their turn
 
 
 @kernel
+def read_rows(
+    data: bytes,
+    n_texts: int,
+    lexicon: tuple[Array, Array, bytes, Array],
+    speller: tuple[Array, int, int, int],
+    counter: tuple[Array, int, bool, Array, Array],
+    weighting: tuple[int, Array, Array, int, bool],
+    tally: Array,
+    sort: bool,
+) -> tuple[Array, Array, Array]:
+    """All the steps in one call, since calling each costs as much as running it on a sentence."""
+    tokens, bounds, spans = read_words(data, n_texts, *lexicon)
+    unknown, unknown_bounds = spell_words(data, spans, *speller)
+    nodes, values, ends = count_nodes(
+        tokens, bounds, unknown, unknown_bounds, tally, sort, *counter
+    )
+    weigh_nodes(nodes, values, ends, *weighting)
+    return nodes, values, ends
+
+
+@kernel
 def count_nodes(
     tokens: Array,
     bounds: Array,
+    unknown: Array,
+    unknown_bounds: Array,
+    tally: Array,
+    sort: bool,
     trie: Array,
     longest: int,
     marks_ends: bool,
     spelled: Array,
     spelled_bounds: Array,
-    unknown: Array,
-    unknown_bounds: Array,
-    tally: Array,
-    sort: bool,
 ) -> tuple[Array, Array, Array]:
     """Return each text's distinct nodes, their counts, and the texts' bounds among them.
 
