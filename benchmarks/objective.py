@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from mcflearn._core.fitting import problem
-from mcflearn._core.linalg.tables import PANEL_WIDTHS
+from mcflearn._core.linalg.panels import PANEL_WIDTHS
 from mcflearn._core.linalg.workers import Workers
 
 

@@ -9,7 +9,7 @@ from distributed.protocol import deserialize_bytes, serialize_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mcflearn import MCFClassifier
-from mcflearn._core.linalg.tables import read_only
+from mcflearn._core.linalg.panels import read_only
 from mcflearn._dask import spilling
 from mcflearn._dask.chunks import plan_spans
 from mcflearn._dask.pickled import Pickled

@@ -15,7 +15,7 @@ import cloudpickle
 import numpy as np
 from distributed import get_worker
 
-from mcflearn._core.linalg.tables import CACHE_LINE
+from mcflearn._core.linalg.panels import CACHE_LINE
 from mcflearn._types import Array
 
 # What a process takes for Python, Dask, Numba and scikit-learn.

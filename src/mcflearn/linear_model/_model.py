@@ -68,7 +68,7 @@ def _fit_present_classes(
     if len(present) == 2:
         share = np.array([[-0.5, 0.5]] if config.loss.form.multinomial else [[-1.0, 1.0]])
         config = replace(config, loss=config.loss.as_binary())
-    if config.penalty_factor is not None and config.penalty_factor.ndim == 2:
+    if isinstance(config.penalty_factor, np.ndarray) and config.penalty_factor.ndim == 2:
         config = replace(config, penalty_factor=config.penalty_factor[present[-share.shape[0] :]])
     result = fit(subset, config, None, None if unit_weights is None else unit_weights[present])
     weights[:, present] = result.weights @ share
@@ -82,6 +82,7 @@ def _fit_present_classes(
 
 def _renumbered(training: TrainingSet, present: Array) -> TrainingSet:
     assert training.class_weights is not None
+    assert training.class_rows is not None
     blocks = training.blocks.map(_renumber, present)
     return TrainingSet(
         blocks, training.columns, training.class_weights[present], training.class_rows[present]

@@ -4,10 +4,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from mcflearn._core.linalg.matrices import split_matrix
+from mcflearn._core.linalg.panels import padded_width
 from mcflearn._core.linalg.rows import split_rows
-from mcflearn._core.linalg.tables import padded_width
 from mcflearn._core.objectives import label_tables
-from mcflearn._core.objectives.cumulants import cgf
+from mcflearn._core.objectives.compiled_noise import cgf
 from mcflearn.noise import NOISES
 from mcflearn.noise._corruption import Corruption
 
@@ -52,7 +52,7 @@ def test_only_centred_columns_have_noisy_zeros():
     assert Corruption.of(groups, np.ones(4)).noisy_zeros.tolist() == [2]
 
 
-@pytest.mark.parametrize("name", ["blankout", "deletion"])
+@pytest.mark.parametrize("name", ["blankout", "deletion", "thinning", "subsampling"])
 @pytest.mark.parametrize("level", [1e-4, 0.5, 0.999])
 def test_compiled_cgf_equals_the_noises_own(name, level):
     t = np.r_[0, np.geomspace(1e-6, 1e3, 500), -np.geomspace(1e-6, 1e3, 500)][:, None]

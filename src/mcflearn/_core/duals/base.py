@@ -7,7 +7,7 @@ import numpy as np
 
 from mcflearn._core.duals.rows import DualRows
 from mcflearn._core.linalg.kernels import row_steps
-from mcflearn._core.linalg.tables import padded_width
+from mcflearn._core.linalg.panels import padded_width
 from mcflearn._core.losses import Loss, MomentLoss, Quadratic
 from mcflearn._core.losses.exponential import Exponential
 from mcflearn._core.losses.logistic import GaussianLogistic, JensenLogistic

@@ -6,20 +6,11 @@ from mcflearn._core.duals.base import Dual
 from mcflearn._core.duals.rows import DualRows
 from mcflearn._core.linalg.kernels import row_steps, sweeps
 from mcflearn._core.linalg.kernels.runs import RUN
-from mcflearn._core.linalg.tables import new_table, read_only
+from mcflearn._core.linalg.panels import aligned_array, read_only
 from mcflearn._core.losses import CumulantLoss, Loss, MomentLoss
+from mcflearn._core.objectives.compiled_noise import compiled_noise
 from mcflearn._types import Array
-from mcflearn.noise import NOISES
 from mcflearn.noise._corruption import Corruption
-
-# The noises whose K is compiled, and whether each scales up what it keeps.
-FAMILIES = {
-    "blankout": (sweeps.DROPPED_WHOLE, True),
-    "deletion": (sweeps.DROPPED_WHOLE, False),
-    "thinning": (sweeps.DROPPED_BY_UNIT, True),
-    "subsampling": (sweeps.DROPPED_BY_UNIT, False),
-    "poisson": (sweeps.REDRAWN, False),
-}
 
 
 class IndependentDual(Dual):
@@ -33,9 +24,9 @@ class IndependentDual(Dual):
         self, rows: DualRows, loss: Loss, targets: Array, fit_intercept: bool, penalty: Array
     ) -> None:
         super().__init__(rows, loss, targets.shape[1], fit_intercept)
-        self._sums = new_table(rows.n_columns, 2 * self._width, np.float32, zeroed=False)
+        self._sums = aligned_array(rows.n_columns, 2 * self._width, np.float32, zeroed=False)
         sweeps.fill_sums(read_only(np.ascontiguousarray(penalty, np.float32)), self._sums)
-        self._state = new_table(self.n_rows * row_steps.N_STATES, self._width, np.float32)
+        self._state = aligned_array(self.n_rows * row_steps.N_STATES, self._width, np.float32)
         self._of_rows(row_steps.TARGET)[:] = targets
         constant, self.constant_objective = self._best_constant(targets)
         self._common[row_steps.INTERCEPT, : self.n_outputs] = constant
@@ -84,7 +75,7 @@ class MomentDual(IndependentDual):
 
 
 class CumulantDual(IndependentDual):
-    """For a loss on cumulants and one output, under a noise that has a ``cumulant_family``."""
+    """For a loss on cumulants and one output, under a noise whose K is compiled."""
 
     def __init__(
         self,
@@ -96,9 +87,11 @@ class CumulantDual(IndependentDual):
         corruption: Corruption,
     ) -> None:
         super().__init__(rows, loss, targets, fit_intercept, penalty)
-        self._noise = cumulant_family(corruption)
+        self._noise = compiled_noise(corruption, secants=True)
         self._shares = np.zeros((2, len(rows.X.values)), np.float32)
-        self._scratch = new_table(2, (np.diff(rows.X.indptr).max() // RUN + 1) * RUN, np.float32)
+        self._scratch = aligned_array(
+            2, (np.diff(rows.X.indptr).max() // RUN + 1) * RUN, np.float32
+        )
 
     def hessian_diagonal(self) -> Array:
         """D holds secants, so this takes one more pass, which disturbs the weights a little."""
@@ -122,15 +115,3 @@ class CumulantDual(IndependentDual):
             self._shares,
             self._scratch,
         )
-
-
-def cumulant_family(corruption: Corruption) -> sweeps.Cumulants | None:
-    """The noise's K as the kernel knows it; None if it does not."""
-    level = corruption.uniform_level
-    if corruption.is_clean:
-        return sweeps.Cumulants(sweeps.DROPPED_WHOLE, np.float32(0), np.float32(1))
-    for name, (family, rescales) in FAMILIES.items():
-        if level is not None and type(corruption.noises[0]) is NOISES.get(name):
-            size = level if family == sweeps.REDRAWN else 1 / (1 - level) if rescales else 1
-            return sweeps.Cumulants(family, np.float32(level), np.float32(size))
-    return None

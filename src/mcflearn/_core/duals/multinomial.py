@@ -5,7 +5,7 @@ import numpy as np
 from mcflearn._core.duals.base import Dual
 from mcflearn._core.duals.rows import DualRows
 from mcflearn._core.linalg.kernels import multinomial_sweep, row_steps
-from mcflearn._core.linalg.tables import lanes_of, new_table
+from mcflearn._core.linalg.panels import aligned_array, lanes_of
 from mcflearn._core.losses import Loss
 from mcflearn._types import Array
 
@@ -21,13 +21,13 @@ class MultinomialDual(Dual):
     ) -> None:
         super().__init__(rows, loss, len(class_weights), fit_intercept)
         self._labels = rows.target.astype(np.int64)
-        self._z = new_table(rows.n_columns, self._width, np.float32)
+        self._z = aligned_array(rows.n_columns, self._width, np.float32)
         self._diagonal = penalty[:, 0].astype(np.float32)
         # A row adds nothing to z while it is sure of its own class.
-        self._probabilities = new_table(self.n_rows, self._width, np.float32)
+        self._probabilities = aligned_array(self.n_rows, self._width, np.float32)
         self._probabilities[np.arange(self.n_rows), self._labels] = 1
         self._pis = np.zeros(self.n_rows, np.float32)
-        self._work = new_table(multinomial_sweep.N_WORK_ROWS, self._width, np.float32)
+        self._work = aligned_array(multinomial_sweep.N_WORK_ROWS, self._width, np.float32)
         self._scratch = np.empty((2, np.diff(rows.X.indptr).max()), np.float32)
 
         constant = loss.best_constant(class_weights / self.total_weight) * fit_intercept

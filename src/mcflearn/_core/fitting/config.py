@@ -1,6 +1,6 @@
 """What to fit: the user's choices, with everything left to "auto" settled from the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,16 @@ from mcflearn._core.linalg.column_stats import ColumnStats
 from mcflearn._core.losses import LOSSES, Loss
 from mcflearn._types import Array
 from mcflearn.noise import CenteredBlankout
-from mcflearn.noise._choice import checked_level, parse_groups
+from mcflearn.noise._base import Level
+from mcflearn.noise._choice import NoiseSpec, checked_level, parse_groups
 from mcflearn.noise._corruption import Corruption
 
 # The most that the odds q / (1 - q) of the automatic noise reach outside count-like columns.
 MEASUREMENT_ODDS = 0.05
+# The columns for each row at which the automatic noise stops growing.
+WIDEST = 5
+# Up to this share of count columns may be common words, with means of up to so many deviations.
+COMMONEST_SHARE, COMMONEST_MEAN = 0.1, 4
 # A multinomial fit holds up to twenty arrays of classes by rows and features: 640 MB at this size.
 # Past both limits, multi_class="auto" is one-vs-rest, which fits a few classes at a time.
 MANY_CLASSES, MOST_MULTINOMIAL_VALUES = 256, 4_000_000
@@ -23,8 +28,8 @@ MANY_CLASSES, MOST_MULTINOMIAL_VALUES = 256, 4_000_000
 
 @dataclass(frozen=True)
 class ChosenNoise:
-    noise: Any  # as the ``noise`` argument would give it
-    level: Any
+    noise: NoiseSpec  # as the ``noise`` argument would give it
+    level: Level | None
     corruption: Corruption
 
 
@@ -55,7 +60,11 @@ class FitConfig:
 
 
 def choose_noise(
-    noise: Any, level: Any, columns: ColumnStats, names: Any = None, for_classes: bool = True
+    noise: NoiseSpec,
+    level: Level | None,
+    columns: ColumnStats,
+    names: Any = None,
+    for_classes: bool = True,
 ) -> ChosenNoise:
     if isinstance(noise, str) and noise == "auto":
         noise, level = _automatic_noise(level, columns, for_classes)
@@ -74,28 +83,32 @@ def count_like(columns: ColumnStats) -> Array:
     squared_mean = columns.mean**2
     mostly_zero = (squared_mean <= (1 + 1e-9) * columns.variance) & ~columns.negative
     n_others = len(columns) - np.count_nonzero(mostly_zero)
-    if 0 < n_others <= 0.1 * columns.n_occupied:
-        return (squared_mean <= 16 * columns.variance) & ~columns.negative
+    if 0 < n_others <= COMMONEST_SHARE * columns.n_occupied:
+        return (squared_mean <= COMMONEST_MEAN**2 * columns.variance) & ~columns.negative
     return mostly_zero
 
 
-def _automatic_noise(level: Any, columns: ColumnStats, for_classes: bool) -> tuple[Any, Any]:
+def _automatic_noise(
+    level: Level | None, columns: ColumnStats, for_classes: bool
+) -> tuple[NoiseSpec, Level | None]:
     counts = count_like(columns)
-    levels: Any = [level, level]
+    levels: Sequence[Level] = [level, level]
     if level is None:
         # Noise does not fade as rows are added, as a penalty does, so its default has to.
-        width = min(columns.n_occupied / columns.total_weight, 5)
+        width = min(columns.n_occupied / columns.total_weight, WIDEST)
         # Shrunken weights seldom change a class that counts predict. They do spoil a number, or a
         # difference between measurements, so there the noise waits until rows are really scarce.
-        wary = (width / 5) ** 2
+        cautious_odds = (width / WIDEST) ** 2
         # Small values, such as tf-idf's, are held back more than enough by the penalty.
-        count_odds = min(width**2 if for_classes else wary, 1) * min(1, columns.typical_value) ** 2
-        levels = [odds / (1 + odds) for odds in (count_odds, min(wary, MEASUREMENT_ODDS))]
+        count_odds = (
+            min(width**2 if for_classes else cautious_odds, 1) * min(1, columns.typical_value) ** 2
+        )
+        levels = [odds / (1 + odds) for odds in (count_odds, min(cautious_odds, MEASUREMENT_ODDS))]
     if counts.all():
         return "blankout", levels[0]
     if not (counts & columns.occupied).any():
         return "centered_blankout", levels[1]
-    if np.ndim(level):
+    if level is not None and np.ndim(level):
         level = checked_level(level, CenteredBlankout(), len(columns))
         levels = level[counts], level[~counts]
     return [

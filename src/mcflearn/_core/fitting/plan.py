@@ -11,12 +11,12 @@ from enum import Enum
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mcflearn._core.duals.independent import cumulant_family
 from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.training import SMALL_VALUES
+from mcflearn._core.linalg.panels import PANEL_WIDTHS
 from mcflearn._core.linalg.rows import LocalBlocks
-from mcflearn._core.linalg.tables import PANEL_WIDTHS
 from mcflearn._core.losses import CumulantLoss
+from mcflearn._core.objectives.compiled_noise import compiled_noise
 from mcflearn._core.solvers.coordinate_descent import MAX_PASSES, PASSES_PER_STEP
 from mcflearn._core.solvers.newton import FULL_PRECISION
 
@@ -42,6 +42,8 @@ FEWEST_STEPS_TO_SHARE = 20
 FLOAT32_TOL, FLOAT32_RANGE, FLOAT32_PENALTIES, FLOAT32_OFFSET = 1e-5, 1e6, (1e-8, 1e20), 31.7
 # Below this tol, least squares needs so many digits that conjugate gradients get there first.
 LOOSE_LEAST_SQUARES = 5e-3
+# With fewer non-zeros to a column, sweeps over the weights cost more than those over the rows.
+SHORT_COLUMN = 100
 # See _safe_tolerance. Both come from trials against fits at full precision.
 FEW_ROWS, HARMLESS_OUTLIER = 1000, 30
 
@@ -111,7 +113,9 @@ def _suits_direct_solve(problem: Problem) -> bool:
     """Least squares with one penalty for all outputs, if that is about as fast as iterating."""
     training, factor = problem.training, problem.config.penalty_factor
     n_rows, n_columns = training.columns.n_rows, len(training.columns)
-    if not problem.config.loss.form.is_quadratic or callable(factor) or np.ndim(factor) == 2:
+    if not problem.config.loss.form.is_quadratic or callable(factor):
+        return False
+    if factor is not None and factor.ndim == 2:
         return False
     if n_columns > MAX_GRAM_COLUMNS or n_columns * training.n_outputs > MAX_GRAM_COLUMNS**2:
         return False
@@ -130,7 +134,7 @@ def _suits_coordinate_descent(problem: Problem) -> bool:
     if isinstance(loss, CumulantLoss):
         # It takes one output at a time. Newton's method shares its work among classes.
         shares_work = training.kind == "classes" and training.n_outputs > 1
-        if shares_work or cumulant_family(corruption) is None:
+        if shares_work or compiled_noise(corruption) is None:
             return False
     return (
         isinstance(training.blocks, LocalBlocks)
@@ -182,14 +186,17 @@ def _chunks(problem: Problem, solver: Solver) -> tuple[list[slice], bool]:
     if loss.multinomial:
         return [slice(0, n_outputs)], False
     widest = 1 if isinstance(loss, CumulantLoss) and training.kind == "tags" else PANEL_WIDTHS[0]
+    narrowest = PANEL_WIDTHS[-1]
     side_by_side = isinstance(training.blocks, LocalBlocks) and (
         n_outputs >= widest * threads
-        or (n_outputs >= 4 * threads and columns.n_stored < 100 * len(columns))
-        or (n_outputs > 4 and solver is Solver.COORDINATE_DESCENT)
+        or (n_outputs >= narrowest * threads and columns.n_stored < SHORT_COLUMN * len(columns))
+        or (n_outputs > narrowest and solver is Solver.COORDINATE_DESCENT)
     )
     n_chunks = math.ceil(n_outputs / widest)
     if side_by_side:
-        # A chunk of fewer than four outputs takes as long as one of four.
-        n_chunks = max(n_chunks, min(math.ceil(n_chunks / threads) * threads, -(-n_outputs // 4)))
+        # A chunk that does not fill the narrowest panel takes as long as one that does.
+        n_chunks = max(
+            n_chunks, min(math.ceil(n_chunks / threads) * threads, -(-n_outputs // narrowest))
+        )
     edges = [-(-n_outputs * i // n_chunks) for i in range(n_chunks + 1)]
     return list(map(slice, edges, edges[1:])), side_by_side

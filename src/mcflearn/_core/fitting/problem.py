@@ -15,9 +15,9 @@ from mcflearn._core.duals.multinomial import MultinomialDual
 from mcflearn._core.duals.rows import DualRows
 from mcflearn._core.fitting.config import FitConfig
 from mcflearn._core.fitting.training import LARGEST_OFFSET, SMALLEST_SQUARE, TrainingSet
+from mcflearn._core.linalg.panels import padded_width
 from mcflearn._core.linalg.rows import Blocks, LocalBlocks, Rows
 from mcflearn._core.linalg.space import WeightSpace
-from mcflearn._core.linalg.tables import padded_width
 from mcflearn._core.losses import CumulantLoss, MomentLoss
 from mcflearn._core.objectives import moments
 from mcflearn._core.objectives.base import Objective, ObjectiveSpec, Outputs

@@ -10,8 +10,8 @@ from mcflearn._core.duals.base import Dual
 from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.matrices import DenseRows
+from mcflearn._core.linalg.panels import aligned_array, padded_width
 from mcflearn._core.linalg.rows import Rows
-from mcflearn._core.linalg.tables import new_table, padded_width
 from mcflearn._core.losses import CumulantLoss
 from mcflearn._core.objectives.base import EvaluatedBlock, Point
 from mcflearn._types import Array, Matrix
@@ -42,7 +42,7 @@ class Scored:
 def score_sample(training: TrainingSet, weights: Array, intercept: Array) -> Scored:
     n_features, n_outputs = weights.shape
     width = n_outputs if training.columns.dense else padded_width(n_outputs)
-    coef = new_table(n_features + 1, width, np.float64)
+    coef = aligned_array(n_features + 1, width, np.float64)
     coef[:-1, :n_outputs], coef[-1, :n_outputs] = weights, intercept
     (parts,) = training.blocks.sum(_score, coef, n_outputs, _rates(training))
     return Scored.joined(parts)
@@ -66,7 +66,7 @@ def dual_left_out_shift(problem: Problem, dual: Dual, unit_weights: Array) -> Ar
     gradients = dual.score_gradients(chosen)
     curvature = dual.totals.curvature.astype(np.float32)
     from_data = np.outer(problem.spread.astype(np.float32), _data_share(problem) * curvature)
-    inverse = new_table(len(problem.spread) + 1, padded_width(dual.n_outputs), np.float32)
+    inverse = aligned_array(len(problem.spread) + 1, padded_width(dual.n_outputs), np.float32)
     inverse[:-1, used] = 1 / (dual.hessian_diagonal() + from_data)
     inverse[-1, used] = problem.config.fit_intercept / curvature
     return gradients * _leverages(problem, inverse, unit_weights)[:, used]

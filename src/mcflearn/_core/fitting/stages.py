@@ -8,7 +8,7 @@ import numpy as np
 from mcflearn._core.fitting.plan import Solver, Stage
 from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.sample import dual_left_out_shift, left_out_shift
-from mcflearn._core.linalg.tables import table_like
+from mcflearn._core.linalg.panels import aligned_like
 from mcflearn._core.objectives.base import UNDAMPED, Damping, Objective, Outputs, Point
 from mcflearn._core.objectives.normal_equations import normal_equations
 from mcflearn._core.solvers.coordinate_descent import PASSES_PER_STEP, descend
@@ -126,7 +126,7 @@ def _first_point(
     candidates = [cold]
     if start is not None:
         mean, scale = _target_units(problem, outputs)
-        warm = table_like(cold)
+        warm = aligned_like(cold)
         warm[:] = cold
         warm[:-1, :n_used] = start.weights / scale
         if config.fit_intercept:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -26,6 +26,12 @@ SMALLEST_SQUARE = 1e-120
 LARGEST_OFFSET = 1e6
 # About as many float32 weights as stay in a core's own cache beside the rest.
 CACHED_COLUMNS = 150_000
+# Sorting columns by frequency pays once each is read so many times in a pass.
+READS_PER_COLUMN = 8
+# A standard deviation under this share of the mean is rounding error.
+ROUNDED_DEVIATION = 1e-13
+
+Built = TypeVar("Built")
 
 
 @dataclass
@@ -38,7 +44,7 @@ class TrainingSet:
     target_scale: Array | float = 1.0
     kind: TargetKind = "classes"
     is_rearranged: bool = False
-    _cache: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    _cache: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     @property
     def n_outputs(self) -> int:
@@ -49,14 +55,18 @@ class TrainingSet:
     @property
     def is_binary(self) -> bool:
         """Two classes have one output, which scores the second."""
-        return self.kind == "classes" and np.size(self.class_weights) == 2
+        return (
+            self.kind == "classes"
+            and self.class_weights is not None
+            and len(self.class_weights) == 2
+        )
 
     @property
     def output_numbers(self) -> Array:
         """The class, tag or target that each output scores."""
         return np.arange(self.n_outputs) + self.is_binary
 
-    def cached(self, slot: str, key: Any, build: Callable[[], Any]) -> Any:
+    def cached(self, slot: str, key: object, build: Callable[[], Built]) -> Built:
         """Keep the latest thing built for each slot, since a search asks for it again."""
         if slot not in self._cache or self._cache[slot][0] != key:
             self._cache.pop(slot, None)
@@ -73,7 +83,7 @@ class TrainingSet:
         columns = self.columns
         outgrows_cache = len(columns) > CACHED_COLUMNS and self.n_outputs <= 4
         is_worth_it = columns.n_occupied < len(columns) / 2 or (
-            outgrows_cache and columns.n_stored > 8 * len(columns)
+            outgrows_cache and columns.n_stored > READS_PER_COLUMN * len(columns)
         )
         if columns.dense or self.is_rearranged or not columns.n_occupied or not is_worth_it:
             return None
@@ -103,12 +113,12 @@ def prepare(blocks: Blocks, n_classes: int | None) -> TrainingSet:
     columns = sums.summary()
     if columns.absent.any():
         blocks = blocks.map(_fill, columns.mean)
-    far_out = columns.mean**2 > 1e-2 * LARGEST_OFFSET**2 * columns.variance
+    far_out = columns.mean**2 > (LARGEST_OFFSET / 10) ** 2 * columns.variance
     if far_out.any() and not columns.dense:
         # Sums of squares cannot tell such a column from a constant one, so look again.
         (squares,) = blocks.sum(_squared_deviations, columns.mean)
         exact = squares / columns.total_weight
-        exact *= exact > (1e-13 * columns.mean) ** 2
+        exact *= exact > (ROUNDED_DEVIATION * columns.mean) ** 2
         columns = replace(columns, variance=np.where(far_out, exact, columns.variance))
     n_values = columns.n_rows * len(columns)
     if (

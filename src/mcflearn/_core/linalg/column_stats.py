@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,12 @@ from mcflearn._io.files.errors import InputError
 from mcflearn._types import Array
 
 # So many evenly spaced rows, or stored values, show what is usual.
-GLIMPSE = 64
+PROBE_SIZE = 64
+# The usual range of a dense column leaves out about this share of the probe at each end.
+TRIMMED_SHARE = 1 / 16
+# Within this share of 1, a column is all NaN. A variance under this share of its sum of squares is
+# rounding error.
+ALL_ABSENT, ROUNDED_VARIANCE = 1e-12, 1e-14
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class ColumnStats:
     n_rows: int
     n_stored: int
     whole_numbers: bool
-    outlier_ratio: float  # roughly, how many usual spreads from the rest the wildest value lies
+    outlier_ratio: float  # roughly, how many usual spreads from the rest the farthest value lies
     dense: bool  # how the values are stored
 
     def __len__(self) -> int:
@@ -89,15 +94,15 @@ class ColumnSums:
 
     def summary(self) -> ColumnStats:
         absent = self.absent
-        observed: Any = self.total_weight
+        observed: Array | float = self.total_weight
         if absent.any():
             absent = absent / self.total_weight
             # A column of nothing but NaN becomes a column of zeros.
-            observed = np.where(absent > 1 - 1e-12, np.inf, self.total_weight - self.absent)
+            observed = np.where(absent > 1 - ALL_ABSENT, np.inf, self.total_weight - self.absent)
         mean = self.first / observed
         variance = self.second - mean * self.first
         # What is left of a constant column is rounding error.
-        variance *= (variance > 1e-14 * self.second) / self.total_weight
+        variance *= (variance > ROUNDED_VARIANCE * self.second) / self.total_weight
         if self.origin is not None:
             mean += self.origin * np.isfinite(observed)
         return ColumnStats(
@@ -136,22 +141,30 @@ def sum_columns(X: RowMatrix, weight: Array, name: str = "X") -> tuple[RowMatrix
 
 def _sum_dense(X: DenseRows, weight: Array) -> tuple[int, ColumnSums]:
     # NaN sorts last, so the first row holds one of each column's own values, if it has any.
-    glimpse = np.sort(X.values[:: len(X) // GLIMPSE + 1], axis=0).astype(np.float64, copy=False)
-    origin = np.where(np.isfinite(glimpse[0]), glimpse[0], 0)
+    probe = np.sort(X.values[:: len(X) // PROBE_SIZE + 1], axis=0).astype(np.float64, copy=False)
+    origin = np.where(np.isfinite(probe[0]), probe[0], 0)
     first, second, absent = np.zeros((3, X.n_columns))
     lowest, highest = origin.copy(), origin.copy()
     found, n_stored = scans.sum_dense(
         X.values, weight, origin, first, second, absent, lowest, highest
     )
 
-    n_known = np.count_nonzero(glimpse == glimpse, axis=0)
-    trimmed, columns = (n_known + 13) // 16, np.arange(X.n_columns)
+    n_known = np.count_nonzero(probe == probe, axis=0)
+    trimmed, columns = np.ceil((n_known - 2) * TRIMMED_SHARE).astype(int), np.arange(X.n_columns)
     with np.errstate(all="ignore"):
-        usual = glimpse[n_known - 1 - trimmed, columns] - glimpse[trimmed, columns]
+        usual = probe[n_known - 1 - trimmed, columns] - probe[trimmed, columns]
         ratio = ((highest - lowest) / usual)[usual > 0].max(initial=1)
     return found, ColumnSums(
-        *(origin, first, second, absent, lowest < 0),
-        *(weight.sum(), len(X), n_stored, found == scans.WHOLE, float(ratio)),
+        origin,
+        first,
+        second,
+        absent,
+        negative=lowest < 0,
+        total_weight=weight.sum(),
+        n_rows=len(X),
+        n_stored=n_stored,
+        whole_numbers=found == scans.WHOLE,
+        outlier_ratio=float(ratio),
     )
 
 
@@ -159,10 +172,18 @@ def _sum_sparse(X: SparseRows, weight: Array) -> tuple[int, ColumnSums]:
     sums, absent = np.zeros((X.n_columns, 3)), np.zeros(X.n_columns)
     negative = np.zeros(X.n_columns, bool)
     found, largest = scans.sum_sparse(X.indptr, X.indices, X.values, weight, sums, absent, negative)
-    glimpse = np.abs(X.values[:: len(X.values) // GLIMPSE + 1])
-    glimpse = np.sort(glimpse[glimpse > 0])
-    ratio = largest / float(glimpse[len(glimpse) // 2]) if len(glimpse) else 1.0
+    probe = np.abs(X.values[:: len(X.values) // PROBE_SIZE + 1])
+    probe = np.sort(probe[probe > 0])
+    ratio = largest / float(probe[len(probe) // 2]) if len(probe) else 1.0
     return found, ColumnSums(
-        *(None, sums[:, 0], sums[:, 1], absent, negative),
-        *(weight.sum(), len(X), len(X.values), found == scans.WHOLE, ratio),
+        origin=None,
+        first=sums[:, 0],
+        second=sums[:, 1],
+        absent=absent,
+        negative=negative,
+        total_weight=weight.sum(),
+        n_rows=len(X),
+        n_stored=len(X.values),
+        whole_numbers=found == scans.WHOLE,
+        outlier_ratio=ratio,
     )

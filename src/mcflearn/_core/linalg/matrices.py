@@ -1,6 +1,6 @@
 """Dense and sparse rows behind one interface.
 
-Both have an unstored last column of ones, so tables have ``n_columns + 1`` rows.
+Both have an unstored last column of ones, so coefficients have ``n_columns + 1`` rows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from mcflearn._core.linalg.kernels import products, scans
-from mcflearn._core.linalg.tables import column_sums, lanes_of, new_table, read_only
+from mcflearn._core.linalg.panels import aligned_array, column_sums, lanes_of, read_only
 from mcflearn._types import Array, Matrix
 
 # NumPy expressions run on this many values at a time, so that their temporaries stay in cache.
@@ -29,7 +29,7 @@ class SparseRows:
 
     indptr: Array
     indices: Array
-    values: Any
+    values: Any  # an array, or None in the rows of a label table
     rows: Array
     n_columns: int
 
@@ -77,15 +77,15 @@ class SparseRows:
             for start, stop in pairwise(edges)
         ]
 
-    def times(self, table: Array) -> Array:
-        out = np.empty((len(self.rows), table.shape[1]), table.dtype)
+    def times(self, coef: Array) -> Array:
+        out = np.empty((len(self.rows), coef.shape[1]), coef.dtype)
         products.gather(
-            self.indptr, self.indices, self.values, self.rows, table, out, lanes_of(table)
+            self.indptr, self.indices, self.values, self.rows, coef, out, lanes_of(coef)
         )
         return out
 
     def transpose_times(self, weights: Array) -> Array:
-        out = new_table(self.n_columns + 1, weights.shape[1], weights.dtype)
+        out = aligned_array(self.n_columns + 1, weights.shape[1], weights.dtype)
         self.add_transpose_times(weights, out)
         return out
 
@@ -151,13 +151,13 @@ class DenseRows:
 
     copied = take
 
-    def times(self, table: Array) -> Array:
-        out = self.values @ table[:-1]
-        out += table[-1]
+    def times(self, coef: Array) -> Array:
+        out = self.values @ coef[:-1]
+        out += coef[-1]
         return out
 
     def transpose_times(self, weights: Array) -> Array:
-        out = new_table(self.n_columns + 1, weights.shape[1], weights.dtype, zeroed=False)
+        out = aligned_array(self.n_columns + 1, weights.shape[1], weights.dtype, zeroed=False)
         np.matmul(self.values.T, weights, out=out[:-1])
         out[-1] = column_sums(weights)
         return out
@@ -193,8 +193,8 @@ class WithSharedRow:
     def take(self, rows: Array) -> "WithSharedRow":
         return WithSharedRow(self.stored.take(rows), self.shared)
 
-    def times(self, table: Array) -> Array:
-        return self.stored.times(table) + self.shared @ table[:-1]
+    def times(self, coef: Array) -> Array:
+        return self.stored.times(coef) + self.shared @ coef[:-1]
 
     def transpose_times(self, weights: Array) -> Array:
         out = self.stored.transpose_times(weights)

@@ -1,11 +1,14 @@
-"""Arithmetic on the weight tables of one solve."""
+"""Arithmetic on the weight-sized arrays of one solve."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from mcflearn._core.linalg.kernels import vectors
-from mcflearn._core.linalg.tables import lanes_of, new_table
+from mcflearn._core.linalg.kernels.compiling import Kernel
+from mcflearn._core.linalg.panels import aligned_array, lanes_of
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._types import Array
 
@@ -14,17 +17,25 @@ THREADED_VALUES = 400_000
 
 
 class WeightSpace:
-    """Tables of one shape, whose columns are separate problems or, if ``coupled``, one.
+    """Arrays of one shape, whose columns are separate problems or, if ``coupled``, one.
 
     Sums come back, and step lengths go in, as one float64 for each problem. Coupled columns are
     the classes of a multinomial model: the best weights add up to zero over the first ``n_used``
-    columns, and the search keeps to such tables.
+    columns, and the search keeps to such arrays.
     """
 
     def __init__(
-        self, n_rows: int, width: int, n_used: int, coupled: bool, dtype: Any, workers: Workers
+        self,
+        n_rows: int,
+        width: int,
+        n_used: int,
+        coupled: bool,
+        dtype: DTypeLike,
+        workers: Workers,
     ) -> None:
-        self.n_rows, self.width, self.coupled, self.dtype = n_rows, width, coupled, np.dtype(dtype)
+        self.n_rows, self.width, self.coupled = n_rows, width, coupled
+        self.dtype = np.dtype(dtype)
+        self.epsilon = float(np.spacing(np.ones((), dtype)))
         self.n_used = n_used
         self._used = (np.arange(width) < n_used).astype(dtype)[None]
         self._lanes = lanes_of(self._used)
@@ -35,10 +46,10 @@ class WeightSpace:
         ]
 
     def empty(self) -> Array:
-        return new_table(self.n_rows, self.width, self.dtype, zeroed=False)
+        return aligned_array(self.n_rows, self.width, self.dtype, zeroed=False)
 
     def zeros(self) -> Array:
-        return new_table(self.n_rows, self.width, self.dtype)
+        return aligned_array(self.n_rows, self.width, self.dtype)
 
     def dot(self, a: Array, b: Array, weights: Array) -> Array:
         return self._sweep_and_sum(vectors.weighted_dot, [a, b, weights])
@@ -47,8 +58,8 @@ class WeightSpace:
         self, out: Array, diagonal: Array, x: Array, column: Array, row: Array
     ) -> Array:
         """out += diagonal * x + outer(column, row). Returns out . x."""
-        tables = [out, diagonal, x, column]
-        return self._sweep_and_sum(vectors.add_diagonal_and_outer, tables, row[None].copy())
+        arrays = [out, diagonal, x, column]
+        return self._sweep_and_sum(vectors.add_diagonal_and_outer, arrays, row[None].copy())
 
     def add_product(self, out: Array, x: Array, factors: Array) -> None:
         """out += x * factors, which may be one column."""
@@ -88,20 +99,19 @@ class WeightSpace:
         out[0] = numbers
         return out
 
-    def _sweep(self, kernel: Any, tables: list[Any], *small: Array, summed: bool = False) -> Any:
-        def run(parts: list[Any]) -> Any:
-            if not summed:
-                return kernel(*parts, *small, self._lanes)
+    def _sweep(self, kernel: Kernel, arrays: list[Array], *small: Array) -> None:
+        self._by_span(lambda parts: kernel(*parts, *small, self._lanes), arrays)
+
+    def _sweep_and_sum(self, kernel: Kernel, arrays: list[Array], *small: Array) -> Array:
+        def run(parts: list[Array]) -> Array:
             total = np.empty((1, len(self._lanes)))
             kernel(*parts, *small, total, self._lanes)
             return total[0]
 
-        if len(self._spans) == 1:
-            return run(tables)
-        shares = [[table[span] for table in tables] for span in self._spans]
-        results = self._workers.map(run, shares)
-        return sum(results) if summed else None
-
-    def _sweep_and_sum(self, kernel: Any, tables: list[Any], *small: Array) -> Array:
-        total = self._sweep(kernel, tables, *small, summed=True)
+        total = reduce(np.add, self._by_span(run, arrays))
         return total.sum(keepdims=True) if self.coupled else total
+
+    def _by_span(self, run: Callable[[list[Array]], Array], arrays: list[Array]) -> list[Array]:
+        if len(self._spans) == 1:
+            return [run(arrays)]
+        return self._workers.map(run, [[array[span] for array in arrays] for span in self._spans])

@@ -134,7 +134,8 @@ class _SingleThreadedBlas:
 def _blas_libraries() -> tuple[ThreadpoolController, ThreadpoolController]:
     """The loaded BLAS libraries with one limit for the process, and the rest."""
     blas = ThreadpoolController().select(user_api="blas")
-    shared, others = [], []
+    shared: list[str] = []
+    others: list[str] = []
     for lib in blas.info():
         is_shared = lib["internal_api"] == "openblas" and lib["threading_layer"] != "openmp"
         (shared if is_shared else others).append(lib["filepath"])

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -19,13 +19,13 @@ class Curvature:
     """Each row's second derivatives: ``diag(diagonal) - outer outer'`` in the scores."""
 
     diagonal: Array
-    outer: Any = None
-    cross: Any = None  # in a score and the variance
-    variance: Any = None  # in the variance alone; one column if the outputs share it
+    outer: Array | None = None
+    cross: Array | None = None  # in a score and the variance
+    variance: Array | None = None  # in the variance alone; one column if the outputs share it
 
     def take(self, rows: Array) -> "Curvature":
-        parts: list[Any] = [None if p is None else p.take(rows, 0) for p in vars(self).values()]
-        return Curvature(*parts)
+        parts = {name: part.take(rows, 0) for name, part in vars(self).items() if part is not None}
+        return Curvature(**parts)
 
     def weighted(self, weight: Array) -> "Curvature":
         return Curvature(
@@ -43,7 +43,7 @@ class Curvature:
         return self.diagonal if self.outer is None else self.diagonal - self.outer**2
 
     def times(self, change: Array) -> Array:
-        """The change in the slopes for a change in the scores."""
+        """The change in the gradients for a change in the scores."""
         result = self.diagonal * change
         if self.outer is not None:
             result -= self.outer * np.vecdot(self.outer, change)[:, None]
@@ -51,6 +51,8 @@ class Curvature:
 
     def times_both(self, change: Array, variance_change: Array) -> tuple[Array, Array]:
         """The same when the variance changes too."""
+        assert self.cross is not None
+        assert self.variance is not None
         coupling = (
             self.cross * change if self.outer is None else np.vecdot(self.cross, change)[:, None]
         )
@@ -63,15 +65,15 @@ class Curvature:
 @dataclass(frozen=True)
 class RowTerms:
     value: Array  # one column if the outputs share a loss
-    slope: Array
+    gradient: Array
     curvature: Curvature
-    variance_slope: Any = None
+    variance_gradient: Array | None = None
 
-    def restrained(self, strength: float) -> "RowTerms":
-        """With more curvature wherever a logistic loss is more wrong than right."""
+    def damped_where_wrong(self, strength: float) -> "RowTerms":
+        """With more curvature in rows that a logistic loss misclassifies, up to ``strength``."""
         if not strength:
             return self
-        misfit = np.maximum(np.abs(self.slope) - 0.5, 0)
+        misfit = np.maximum(np.abs(self.gradient) - 0.5, 0)
         return replace(self, curvature=self.curvature.damped(4 * strength * misfit * misfit))
 
     def weighted(self, weight: Array | None) -> "RowTerms":
@@ -79,9 +81,9 @@ class RowTerms:
             return self
         return RowTerms(
             self.value * weight,
-            self.slope * weight,
+            self.gradient * weight,
             self.curvature.weighted(weight),
-            None if self.variance_slope is None else self.variance_slope * weight,
+            None if self.variance_gradient is None else self.variance_gradient * weight,
         )
 
 
@@ -90,7 +92,7 @@ class Loss(ABC):
     # Whether all classes share one loss. Otherwise each output is a problem of its own.
     multinomial = False
     is_quadratic = False
-    # Whether the slope levels off at 1, which leaves a badly wrong row with no curvature.
+    # Whether the gradient levels off at 1, which leaves a badly wrong row with no curvature.
     saturates = False
     # What turns a score trained without noise into log odds.
     log_odds_per_score = 1.0

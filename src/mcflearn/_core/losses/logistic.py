@@ -19,8 +19,8 @@ class JensenLogistic(CumulantLoss):
     saturates = True
 
     def terms(self, exponent: Array) -> RowTerms:
-        value, slope, curvature = _softplus(exponent)
-        return RowTerms(value, slope, Curvature(curvature))
+        value, gradient, curvature = _softplus(exponent)
+        return RowTerms(value, gradient, Curvature(curvature))
 
 
 class GaussianLogistic(MomentLoss):
@@ -32,16 +32,16 @@ class GaussianLogistic(MomentLoss):
     def terms(self, mean: Array, variance: Array | None, target: Array) -> RowTerms:
         sign = -target
         if variance is None:
-            value, wrong, bend = _softplus(sign * mean)
-            return RowTerms(value, sign * wrong, Curvature(bend))
+            value, p_wrong, second = _softplus(sign * mean)
+            return RowTerms(value, sign * p_wrong, Curvature(second))
         c, dc = softening(variance)
         z = sign * mean / c
-        value, wrong, bend = _softplus(z)
-        bend /= c
-        entropy = value - z * wrong
-        pull = bend * z
-        curvature = Curvature(bend, None, target * pull * dc, (pull * z - entropy / c) * dc**2)
-        return RowTerms(c * value, sign * wrong, curvature, entropy * dc)
+        value, p_wrong, second = _softplus(z)
+        second /= c
+        entropy = value - z * p_wrong
+        mixed = second * z
+        curvature = Curvature(second, None, target * mixed * dc, (mixed * z - entropy / c) * dc**2)
+        return RowTerms(c * value, sign * p_wrong, curvature, entropy * dc)
 
 
 def softening(variance: Array) -> tuple[Array, Array]:
@@ -54,5 +54,5 @@ def _softplus(z: Array) -> tuple[Array, Array, Array]:
     """``log(1 + exp(z))`` and two derivatives, accurate in both tails."""
     small = np.exp(np.maximum(-np.abs(z), SMALLEST_EXPONENT))
     larger_share = 1 / (1 + small)
-    slope = np.maximum(small, z > 0) * larger_share
-    return np.maximum(z, 0) + np.log1p(small), slope, small * larger_share**2
+    gradient = np.maximum(small, z > 0) * larger_share
+    return np.maximum(z, 0) + np.log1p(small), gradient, small * larger_share**2

@@ -12,7 +12,7 @@ from mcflearn._core.losses.base import (
 from mcflearn._core.losses.logistic import softening
 from mcflearn._types import Array
 
-# The score of the columns that pad a table, which therefore get no probability.
+# The score of the columns that pad the classes, which therefore get no probability.
 IMPOSSIBLE = -1e12
 
 
@@ -37,18 +37,18 @@ class GaussianMultinomial(MomentLoss):
 
     def terms(self, mean: Array, variance: Array | None, target: Array) -> RowTerms:
         # Scores relative to the true class's keep a small loss from cancelling away.
-        lead = mean - np.vecdot(mean, target)[:, None]
+        relative = mean - np.vecdot(mean, target)[:, None]
         if variance is None:
-            log_total, _, p = _softmax(lead)
+            log_total, _, p = _softmax(relative)
             return RowTerms(log_total, p - target, Curvature(p, p))
         c, dc = softening(variance)
-        log_total, log_p, p = _softmax(lead / c)
+        log_total, log_p, p = _softmax(relative / c)
         entropy = -np.vecdot(p, log_p)[:, None]
         log_p += entropy
-        pull = p * log_p
-        spread = np.vecdot(pull, log_p)[:, None]
+        mixed = p * log_p
+        spread = np.vecdot(mixed, log_p)[:, None]
         curvature = Curvature(
-            p / c, p / np.sqrt(c), pull * (-dc / c), (spread - entropy) / c * dc**2
+            p / c, p / np.sqrt(c), mixed * (-dc / c), (spread - entropy) / c * dc**2
         )
         return RowTerms(c * log_total, p - target, curvature, entropy * dc)
 

@@ -10,6 +10,11 @@ from mcflearn._types import Array
 
 # This many standard deviations from the margin, the noise no longer reaches across it.
 REACH = 8.5
+# Avoids dividing by zero where a row has no noise. Its square is still a normal float32.
+SMALLEST_VARIANCE = 1e-18
+# Abramowitz and Stegun 26.2.17, for the normal distribution's tail to 8e-8.
+TAIL_SCALE = 0.2316419
+TAIL_SERIES = 0.319381530, -0.356563782, 1.781477937, -1.821255978, 1.330274429
 
 
 class SquaredHinge(MomentLoss):
@@ -26,7 +31,7 @@ class SquaredHinge(MomentLoss):
         if variance is None:
             shortfall = np.maximum(a, 0)
             return RowTerms(shortfall**2 / 2, -target * shortfall, Curvature(np.sign(shortfall)))
-        variance = np.maximum(variance, 1e-18)
+        variance = np.maximum(variance, SMALLEST_VARIANCE)
         deviation = np.sqrt(variance)
         u = np.clip(a / deviation, -REACH, REACH)
         density = np.exp(u * u / -2)
@@ -44,10 +49,10 @@ class SquaredHinge(MomentLoss):
 def _normal_cdf(u: Array, density: Array) -> Array:
     if u.dtype == np.float64:
         return ndtr(u) * (u > -REACH)
-    # Abramowitz and Stegun 26.2.17 is as accurate as float32, and several times as fast as ndtr.
-    t = 1 / (1 + 0.2316419 * np.abs(u))
-    tail = 1.330274429 * t
-    for coefficient in (-1.821255978, 1.781477937, -0.356563782, 0.319381530):
+    # This series is as accurate as float32, and several times as fast as ndtr.
+    t = 1 / (1 + TAIL_SCALE * np.abs(u))
+    tail = TAIL_SERIES[-1] * t
+    for coefficient in TAIL_SERIES[-2::-1]:
         tail += coefficient
         tail *= t
     tail *= density

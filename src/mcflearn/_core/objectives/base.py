@@ -1,6 +1,6 @@
 """What the two kinds of objective share, and what a solver sees of them.
 
-Weights are a table with a row for each feature and a last row for the intercept. That row holds
+Weights are an array with a row for each feature and a last row for the intercept. That row holds
 the score of the *mean* row of the data rather than of the zero row, which keeps columns with an
 offset from making the problem ill-conditioned.
 """
@@ -24,6 +24,10 @@ from mcflearn._types import Array, Matrix
 
 # Rows below this share of the mean curvature are left out of an inexact Hessian.
 NEGLIGIBLE_CURVATURE = 0.01
+# That pays if under this share of the rows is left. Dense rows have to be copied.
+SPARSE_SUBSET, DENSE_SUBSET = 0.7, 0.3
+# Keeps a summed curvature of zero from being divided by, for each unit of weight.
+LEAST_CURVATURE = 1e-20
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class ObjectiveSpec:
 
     space: WeightSpace
     outputs: Outputs
-    penalty: Array  # a table; its last row is 0
+    penalty: Array  # like the weights; its last row is 0
     offset: Array  # (n_features + 1,) what centres each stored row; the last entry is 0
     spread: Array  # (n_features + 1,) the centred columns' mean squares
     fit_intercept: bool
@@ -98,7 +102,7 @@ class Point:
         inverse[-1] = spec.fit_intercept / (intercept_share * self._curvature)
         return inverse
 
-    def earned(self) -> Array:
+    def gain_over_constant(self) -> Array:
         """Roughly how much lower the objective is here than with all features' weights at zero."""
         space, features = self.spec.space, self.weights[:-1]
         from_data = self._curvature * np.einsum(
@@ -109,7 +113,7 @@ class Point:
 
     @cached_property
     def _curvature(self) -> Array:
-        least = 1e-20 * self.spec.total_weight
+        least = LEAST_CURVATURE * self.spec.total_weight
         padding = self.spec.outputs.numbers < 0
         return np.where(padding, self.spec.total_weight, np.maximum(self.curvature, least))
 
@@ -129,19 +133,19 @@ class Objective(ABC):
     def at(self, weights: Array, damping: Damping = UNDAMPED) -> Point: ...
 
     @contextmanager
-    def _for_stored_rows(self, table: Array) -> Iterator[None]:
+    def _for_stored_rows(self, coef: Array) -> Iterator[None]:
         """Turn the last row into the intercept for rows as they are stored, without a copy."""
-        kept = table[-1].copy()
-        table[-1] += self.spec.offset @ table
+        kept = coef[-1].copy()
+        coef[-1] += self.spec.offset @ coef
         try:
             yield
         finally:
-            table[-1] = kept
+            coef[-1] = kept
 
-    def _complete(self, from_rows: Array, diagonal: Array, table: Array) -> Array:
-        """Centre the blocks' sum and add ``diagonal * table``, in place. Returns its product."""
+    def _complete(self, from_rows: Array, diagonal: Array, coef: Array) -> Array:
+        """Centre the blocks' sum and add ``diagonal * coef``, in place. Returns its product."""
         return self.space.add_diagonal_and_outer(
-            from_rows, diagonal, table, self.spec.offset, from_rows[-1]
+            from_rows, diagonal, coef, self.spec.offset, from_rows[-1]
         )
 
     def _penalty_value(self, weights: Array) -> Array:
@@ -164,7 +168,7 @@ def inexact_curvature(
         return curvature.damped(damping * totals / len(own)), None
     if curvature.outer is not None:
         totals = np.full_like(totals, totals.sum())
-    relative = own @ (len(own) / np.maximum(totals, 1e-20)).astype(own.dtype)
+    relative = own @ (len(own) / np.maximum(totals, LEAST_CURVATURE)).astype(own.dtype)
     rows = np.flatnonzero(relative > NEGLIGIBLE_CURVATURE)
     return (curvature.take(rows), rows) if len(rows) < worth * len(own) else (curvature, None)
 

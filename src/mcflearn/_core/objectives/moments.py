@@ -6,15 +6,17 @@ With M and V the means and variances of the corrupted features, these are ``M w 
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from mcflearn._core.linalg.matrices import DenseRows, RowMatrix, SparseRows, WithSharedRow
+from mcflearn._core.linalg.panels import aligned_like, column_sums
 from mcflearn._core.linalg.rows import Blocks, Rows
-from mcflearn._core.linalg.tables import column_sums, table_like
 from mcflearn._core.losses.base import Curvature, MomentLoss
 from mcflearn._core.objectives.base import (
+    DENSE_SUBSET,
+    SPARSE_SUBSET,
     UNDAMPED,
     Damping,
     Objective,
@@ -36,11 +38,11 @@ class MomentRows:
     target: Array
     weight: Array | None
     position: Array
-    coded_target: Any = None  # for the outputs of one solve
+    coded_target: Array | None = None  # for the outputs of one solve
 
 
 def moment_rows(
-    rows: Rows, corruption: Corruption, origin: Array, is_quadratic: bool, dtype: Any
+    rows: Rows, corruption: Corruption, origin: Array, is_quadratic: bool, dtype: DTypeLike
 ) -> MomentRows:
     """``origin`` is subtracted from the means. For sparse rows it must be the mean at zero."""
     X, variance = rows.X, None
@@ -58,7 +60,7 @@ def moment_rows(
     return MomentRows(mean, variance, rows.target, row_weights(rows.weight, dtype), rows.position)
 
 
-def _variances(X: RowMatrix, corruption: Corruption, dtype: Any) -> RowMatrix | WithSharedRow:
+def _variances(X: RowMatrix, corruption: Corruption, dtype: DTypeLike) -> RowMatrix | WithSharedRow:
     if corruption.at_zero is None and corruption.noises:
         return X.mapped(corruption.variance, dtype)
     if isinstance(X, DenseRows) and not corruption.is_additive:
@@ -113,17 +115,17 @@ class MomentObjective(Objective):
                 weights,
                 squares,
             )
-        diagonal, shared_slope = spec.penalty, None
+        diagonal, shared_gradient = spec.penalty, None
         if corruption is not None:
-            # The variance's slope acts as a penalty of its own on each weight.
+            # The variance's gradient acts as a penalty of its own on each weight.
             noise_penalty = noisy[0]
             noise_penalty *= 2 * self._pairs
-            shared_slope, noise_penalty[-1] = noise_penalty[-1].copy(), 0
-            diagonal = np.add(noise_penalty, spec.penalty, out=table_like(weights))
+            shared_gradient, noise_penalty[-1] = noise_penalty[-1].copy(), 0
+            diagonal = np.add(noise_penalty, spec.penalty, out=aligned_like(weights))
         self._complete(gradient, diagonal, weights)
-        product = partial(self._hessian_product, blocks, weights, diagonal, shared_slope)
+        product = partial(self._hessian_product, blocks, weights, diagonal, shared_gradient)
         if corruption is not None and corruption.covariances:
-            gradient += shared_slope * corruption.covariance_times(weights)
+            gradient += shared_gradient * corruption.covariance_times(weights)
         value += self._penalty_value(weights)
         hessian = partial(self._hessian, blocks, weights, diagonal) if self._whole_hessian else None
         return Point(spec, weights, value, gradient, diagonal, curvature, product, blocks, hessian)
@@ -134,51 +136,56 @@ class MomentObjective(Objective):
         return matrix + np.diag(diagonal[:, 0])
 
     def _hessian_product(
-        self, blocks: Blocks, weights: Array, diagonal: Array, shared_slope: Any, direction: Array
+        self,
+        blocks: Blocks,
+        weights: Array,
+        diagonal: Array,
+        shared_gradient: Array | None,
+        direction: Array,
     ) -> tuple[Array, Array]:
         corruption = None if self._is_mild else self._corruption
         half_change = None if corruption is None else self._paired(weights, direction)
         with self._for_stored_rows(direction):
             product, *noisy = blocks.sum(_multiply, direction, half_change, 2 * self._pairs)
         if corruption is not None:
-            pull = noisy[0]
+            from_variance = noisy[0]
             if corruption.covariances:
-                product += pull[-1] * corruption.covariance_times(weights)
-                product += shared_slope * corruption.covariance_times(direction)
-            pull[-1] = 0
-            self.space.add_product(product, weights, pull)
+                product += from_variance[-1] * corruption.covariance_times(weights)
+                product += shared_gradient * corruption.covariance_times(direction)
+            from_variance[-1] = 0
+            self.space.add_product(product, weights, from_variance)
         return product, self._complete(product, diagonal, direction)
 
     def _paired(self, a: Array, b: Array) -> Array:
-        """The table whose product with V is the covariance of the scores by ``a`` and ``b``."""
+        """The array whose product with V is the covariance of the scores by ``a`` and ``b``."""
         assert self._corruption is not None
         if self.space.coupled:
-            table = self.space.dot_rows(a, b) * self._pairs
+            products = self.space.dot_rows(a, b) * self._pairs
         else:
-            table = np.multiply(a, b, out=table_like(a))
-        table[-1] = 0
+            products = np.multiply(a, b, out=aligned_like(a))
+        products[-1] = 0
         if self._corruption.covariances:
             shared = column_sums(a * self._corruption.covariance_times(b))
-            table[-1] = shared.sum() * self._pairs if self.space.coupled else shared
-        return table
+            products[-1] = shared.sum() * self._pairs if self.space.coupled else shared
+        return products
 
 
 @dataclass(frozen=True)
-class _CurvedRows:
+class _EvaluatedRows:
     """A block at some weights: what a Hessian product needs."""
 
     mean: RowMatrix
-    variance: Any
+    variance: RowMatrix | WithSharedRow | None
     curvature: Curvature
-    slope: Array  # of every row, unweighted
+    gradient: Array  # of every row, unweighted
     position: Array
     label: Array
 
     def score_gradients(self) -> list[tuple[Array, Array, Array]]:
-        return [(self.position, self.label, self.slope)]
+        return [(self.position, self.label, self.gradient)]
 
 
-def _with_targets(block: MomentRows, outputs: Outputs, dtype: Any) -> MomentRows:
+def _with_targets(block: MomentRows, outputs: Outputs, dtype: DTypeLike) -> MomentRows:
     return replace(block, coded_target=outputs.targets(block.target, dtype))
 
 
@@ -190,42 +197,46 @@ def _evaluate(
     damping: Damping,
     weights: Array,
     squares: Array | None,
-) -> tuple[_CurvedRows, tuple[Array, ...]]:
+) -> tuple[_EvaluatedRows, tuple[Array, ...]]:
     M, V = block.mean, block.variance
+    assert block.coded_target is not None
     scores = outputs.silence_padding(M.times(weights))
     variances = None if V is None or squares is None else V.times(squares)
-    unweighted = loss.terms(scores, variances, block.coded_target).restrained(damping.misfit)
+    unweighted = loss.terms(scores, variances, block.coded_target).damped_where_wrong(
+        damping.misfit
+    )
     terms = unweighted.weighted(block.weight)
     curvature = terms.curvature
     own = curvature.own()
     totals = total(own)
-    sums = (total(terms.value), totals, M.transpose_times(terms.slope))
-    noisy = () if V is None else (V.transpose_times(terms.variance_slope),)
-    worth = 0.3 if isinstance(M, DenseRows) else 0.7  # dense rows have to be copied
+    sums = (total(terms.value), totals, M.transpose_times(terms.gradient))
+    in_variance = terms.variance_gradient
+    noisy = () if V is None or in_variance is None else (V.transpose_times(in_variance),)
+    worth = DENSE_SUBSET if isinstance(M, DenseRows) else SPARSE_SUBSET
     if not exact:
         curvature, rows = inexact_curvature(curvature, own, totals, damping.overall, worth)
         if rows is not None:
             M, V = M.take(rows), None if V is None else V.take(rows)
-    return _CurvedRows(
-        M, V, curvature, unweighted.slope, block.position, block.target
+    return _EvaluatedRows(
+        M, V, curvature, unweighted.gradient, block.position, block.target
     ), sums + noisy
 
 
 def _multiply(
-    block: _CurvedRows, direction: Array, half_change: Array | None, factor: float
+    block: _EvaluatedRows, direction: Array, half_change: Array | None, factor: float
 ) -> tuple[Array, ...]:
     change = block.mean.times(direction)
-    if half_change is None:
+    if half_change is None or block.variance is None:
         return (block.mean.transpose_times(block.curvature.times(change)),)
-    slope, variance_slope = block.curvature.times_both(
+    gradient, variance_gradient = block.curvature.times_both(
         change, 2 * block.variance.times(half_change)
     )
-    return block.mean.transpose_times(slope), block.variance.transpose_times(
-        factor * variance_slope
+    return block.mean.transpose_times(gradient), block.variance.transpose_times(
+        factor * variance_gradient
     )
 
 
-def _outer_products(block: _CurvedRows, doubled_weights: Array | None) -> tuple[Array]:
+def _outer_products(block: _EvaluatedRows, doubled_weights: Array | None) -> tuple[Array]:
     """``_multiply`` for every unit direction at once. Dense rows are stored centred."""
     size = block.mean.n_columns + 1
     matrix = np.zeros((size, size))
@@ -236,8 +247,9 @@ def _outer_products(block: _CurvedRows, doubled_weights: Array | None) -> tuple[
         if doubled_weights is None:
             matrix += changes.T @ curvature.times(changes)
             continue
+        assert isinstance(block.variance, DenseRows)
         variance_changes = np.zeros_like(changes)
         variance_changes[:, :-1] = block.variance.values[tile] * doubled_weights
-        slopes, variance_slopes = curvature.times_both(changes, variance_changes)
-        matrix += changes.T @ slopes + variance_changes.T @ variance_slopes
+        gradients, variance_gradients = curvature.times_both(changes, variance_changes)
+        matrix += changes.T @ gradients + variance_changes.T @ variance_gradients
     return (matrix,)

@@ -20,6 +20,8 @@ WIDE_SHARES, TALL_SHARES = (0.03, 1.0), (0.3, 0.1)
 BOUND_SHARES = 3e-6, 0.05
 # For one step. In float32, rounding has usually spoiled the search by the lower number.
 MAX_PRODUCTS, MAX_INEXACT_PRODUCTS = 500, 120
+# A residual or a curvature within so many units of the last place is rounding error.
+ROUNDING_ULPS = 10
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,14 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
     times its whole gain (Nash's rule).
     """
     space = point.spec.space
-    epsilon = float(np.finfo(space.dtype).eps)
+    epsilon = space.epsilon
     inverse = point.inverse_diagonal(*TALL_SHARES if point.spec.is_tall else WIDE_SHARES)
     bounding = None
     step, direction, residual = space.zeros(), space.zeros(), np.negative(point.gradient)
     # Rounding leaves parts that no step could remove, and chasing those makes the search diverge.
     space.center(residual)
     norm = space.dot(residual, residual, inverse)
-    smallest_norm = 100 * epsilon**2 * norm
+    smallest_norm = (ROUNDING_ULPS * epsilon) ** 2 * norm
     decrease, ratio, length_squared = np.zeros((3, len(norm)))
     good = np.zeros(len(norm), bool)
     running = active & (norm > 0)
@@ -65,7 +67,7 @@ def newton_step(point: Point, allowed: Array, forcing: Array, active: Array) -> 
         product, curvature = point.hessian_product(direction)
         space.center(product)
         # Along a flat direction, take a long step and leave the rest to the line search.
-        flat = 10 * epsilon * length_squared
+        flat = ROUNDING_ULPS * epsilon * length_squared
         # Problems that have their step go on improving it for free while others need more.
         moving = active & (norm > smallest_norm) & (running | (curvature > flat))
         running &= curvature > flat

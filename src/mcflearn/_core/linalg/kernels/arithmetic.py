@@ -15,7 +15,7 @@ from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
 from numba.extending import lower_builtin, type_callable
 
-from mcflearn._core.linalg.kernels.lanes import Panel, Values, intrinsic
+from mcflearn._core.linalg.kernels.lanes import Panel, Typed, Values, intrinsic
 
 BIT = types.boolean
 LOG_2 = math.log(2)
@@ -91,7 +91,7 @@ lower_builtin(abs, Panel)(lambda _, builder, __, arguments: _call(builder, "fabs
 
 
 @intrinsic
-def filled(typing: Context, number: types.Type, like: Panel) -> tuple[Signature, Callable]:
+def filled(typing: Context, number: types.Type, like: Panel) -> Typed:
     """A panel like ``like`` with the number in every lane. A panel is left as it is."""
     return like(number, like), lambda context, builder, _, arguments: _as_panel(
         context, builder, arguments[0], number, like
@@ -99,9 +99,7 @@ def filled(typing: Context, number: types.Type, like: Panel) -> tuple[Signature,
 
 
 @intrinsic
-def where(
-    typing: Context, mask: Panel, chosen: types.Type, other: types.Type
-) -> tuple[Signature, Callable]:
+def where(typing: Context, mask: Panel, chosen: types.Type, other: types.Type) -> Typed:
     """``np.where`` for float32."""
     result = Panel(types.float32, mask.width)
 
@@ -117,7 +115,7 @@ def where(
 
 
 @intrinsic
-def any_lane(typing: Context, mask: Panel) -> tuple[Signature, Callable]:
+def any_lane(typing: Context, mask: Panel) -> Typed:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
     ) -> ir.Value:
@@ -130,7 +128,7 @@ def any_lane(typing: Context, mask: Panel) -> tuple[Signature, Callable]:
 
 
 @intrinsic
-def sqrt(typing: Context, value: Panel) -> tuple[Signature, Callable]:
+def sqrt(typing: Context, value: Panel) -> Typed:
     return value(value), lambda _, builder, __, arguments: _call(builder, "sqrt", arguments[0])
 
 
@@ -142,7 +140,7 @@ def _polynomial(builder: ir.IRBuilder, coefficients: tuple[float, ...], x: ir.Va
 
 
 @intrinsic
-def exp(typing: Context, value: Panel) -> tuple[Signature, Callable]:
+def exp(typing: Context, value: Panel) -> Typed:
     """For float32 between -87 and 88, to within 3e-7 and the rounding of the argument."""
 
     def generate(
@@ -162,7 +160,7 @@ def exp(typing: Context, value: Panel) -> tuple[Signature, Callable]:
 
 
 @intrinsic
-def log(typing: Context, value: Panel) -> tuple[Signature, Callable]:
+def log(typing: Context, value: Panel) -> Typed:
     """For positive, normal float32."""
 
     def generate(

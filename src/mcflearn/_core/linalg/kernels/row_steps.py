@@ -34,11 +34,10 @@ LOSS, PENALTY, NORM, GAP, CURVATURE, LEVERAGE = TOTALS = range(6)
 HINGE_REACH = 5.0
 # Keeps exponentials, and their squares, clear of overflow and of slow subnormal numbers.
 LARGEST_EXPONENT = 30.0
-# Abramowitz and Stegun 26.2.17, for the normal distribution's tail to 8e-8.
+# As in losses/squared_hinge.py. Kernels import nothing that their cache's stamp does not cover.
 TAIL_SCALE = 0.2316419
-TAIL_1, TAIL_2, TAIL_3, TAIL_4, TAIL_5 = (
-    0.319381530, -0.356563782, 1.781477937, -1.821255978, 1.330274429,
-)  # fmt: skip
+TAIL_SERIES = 0.319381530, -0.356563782, 1.781477937, -1.821255978, 1.330274429
+TAIL_1, TAIL_2, TAIL_3, TAIL_4, TAIL_5 = TAIL_SERIES
 NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 TINY = 1e-12
 # A row's Newton search ends at a step this small beside the loss's own scale. The error is then
@@ -93,15 +92,15 @@ def _derivatives(loss: int, a: Floats, scale: Floats) -> tuple[Floats, Floats]:
 
 @inlined
 def _value_and_pi(
-    loss: int, a: Floats, v: Floats, scale: Floats, slope: Floats, curvature: Floats
+    loss: int, a: Floats, v: Floats, scale: Floats, gradient: Floats, curvature: Floats
 ) -> tuple[Floats, Floats]:
     if loss == EXPONENTIAL:
-        return slope, filled(0, a)
+        return gradient, filled(0, a)
     if loss == LOGISTIC:
         u = a / scale
-        softplus = max(u, 0) - log(max(slope, 1 - slope))
-        return scale * softplus, max(softplus - u * slope, 0) * (math.pi / 8) / scale
-    return 0.5 * (a * slope + v * curvature), curvature
+        softplus = max(u, 0) - log(max(gradient, 1 - gradient))
+        return scale * softplus, max(softplus - u * gradient, 0) * (math.pi / 8) / scale
+    return 0.5 * (a * gradient + v * curvature), curvature
 
 
 @inlined
@@ -119,15 +118,15 @@ def _solve(
     stiffness: Floats,
     scale: Floats,
     u: Floats,
-    slope: Floats,
+    gradient: Floats,
     curvature: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """Solve ``u + stiffness * slope(u) = goal`` by Newton's method, from the given point.
+    """Solve ``u + stiffness * gradient(u) = goal`` by Newton's method, from the given point.
 
     Returns the last point with its two derivatives, and the small step that is left to take.
     """
-    # Newton's method converges where the slope is all convex or all concave, so the logistic loss
-    # keeps to the side of zero on which the root lies.
+    # Newton's method converges where the gradient is all convex or all concave, so the logistic
+    # loss keeps to the side of zero on which the root lies.
     lowest, highest = filled(-math.inf, u), filled(math.inf, u)
     if loss == LOGISTIC:
         is_negative = goal < 0.5 * stiffness
@@ -135,14 +134,14 @@ def _solve(
     if loss == EXPONENTIAL:
         # The root lies below this. From far above it, each step would come down by only 1.
         highest = max(log(max(abs(goal), 1) / max(stiffness, TINY)), 0)
-    step = (goal - u - stiffness * slope) / (1 + stiffness * curvature)
+    step = (goal - u - stiffness * gradient) / (1 + stiffness * curvature)
     for _ in range(MAX_ROW_STEPS):
         if not any_lane(SMALL_STEP * scale < abs(step)):
             break
         u = max(min(u + step, highest), lowest)
-        slope, curvature = _derivatives(loss, u, scale)
-        step = (goal - u - stiffness * slope) / (1 + stiffness * curvature)
-    return u, slope, curvature, step
+        gradient, curvature = _derivatives(loss, u, scale)
+        step = (goal - u - stiffness * gradient) / (1 + stiffness * curvature)
+    return u, gradient, curvature, step
 
 
 @inlined
@@ -168,14 +167,14 @@ def visit(
     sign = filled(1, v) if loss == QUADRATIC else target
     margin = target if loss == QUADRATIC else filled(1 if loss == SQUARED_HINGE else 0, v)
     a, scale, weight = margin - sign * (score + intercept), _scale(loss, v), found.weight
-    slope, curvature = _derivatives(loss, a, scale)
-    value, pi = _value_and_pi(loss, a, v, scale, slope, curvature)
+    gradient, curvature = _derivatives(loss, a, scale)
+    value, pi = _value_and_pi(loss, a, v, scale, gradient, curvature)
 
     # The row's part of the duality gap is the loss's Bregman divergence between its old and its
     # present shortfall, here by the trapezium rule. If it is the variance that has moved, the
     # change in beta stands for a distance; and pi's own error is bounded by Cauchy and Schwarz.
-    beta_error, pi_error = abs(weight * slope - old_beta), weight * pi - old_pi
-    steepest = max(max(old_beta, weight * slope), weight)
+    beta_error, pi_error = abs(weight * gradient - old_beta), weight * pi - old_pi
+    steepest = max(max(old_beta, weight * gradient), weight)
     gap = beta_error * max(abs(a - old_a), beta_error / steepest)
     gap += pi_error * pi_error * v / max(max(weight * pi, old_pi), TINY * weight)
     gap = 0.5 * (gap + found.staleness)
@@ -195,13 +194,13 @@ def visit(
     intercept_step = filled(load(common, INTERCEPT_STEP, 0, lanes), v)
     leverage = (found.leverage + intercept_step) * (1 / OVER_RELAXATION)
     goal, stiffness = a + found.drift + leverage * old_beta, leverage * weight
-    u, slope, curvature, step = _solve(loss, goal, stiffness, scale, a, slope, curvature)
-    pi = weight * _value_and_pi(loss, u, v, scale, slope, curvature)[1]
+    u, gradient, curvature, step = _solve(loss, goal, stiffness, scale, a, gradient, curvature)
+    pi = weight * _value_and_pi(loss, u, v, scale, gradient, curvature)[1]
     pi_step = run.pi_rate * (pi - old_pi)
     if run.on_moments:
         # A larger pi shrinks the row's weights. Unless beta makes up for it, counts oscillate.
         step += sign * found.shrinkage * pi_step / (1 + stiffness * curvature)
-    beta = weight * (slope + curvature * step)
+    beta = weight * (gradient + curvature * step)
     if loss != QUADRATIC:
         beta = max(beta, 0)
     z_step = sign * (beta - old_beta)

@@ -3,7 +3,7 @@
 Nothing here uses the processor's gather instructions, which are slower than separate loads.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from llvmlite import ir
@@ -13,7 +13,7 @@ from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
 
 from mcflearn._core.linalg.kernels.arithmetic import BIT, broadcast
-from mcflearn._core.linalg.kernels.lanes import Panel, Values, intrinsic
+from mcflearn._core.linalg.kernels.lanes import Panel, Typed, Values, intrinsic
 
 RUN = 16
 # Addresses are read so many at a time, ahead of their stores. All would not fit in registers.
@@ -36,9 +36,9 @@ def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: list[int]) 
 def _pair_addresses(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
 ) -> Iterator[ir.Value]:
-    """Of ``table[indices[start + i]]`` for each lane i, given (table, indices, start, ...)."""
-    table, indices, start = arguments[:3]
-    first = _element(context, builder, signature.args[0], table, start.type(0))
+    """Of ``sums[indices[start + i]]`` for each lane i, given (sums, indices, start, ...)."""
+    sums, indices, start = arguments[:3]
+    first = _element(context, builder, signature.args[0], sums, start.type(0))
     first = builder.bitcast(first, PAIR.as_pointer())
     columns = _element(context, builder, signature.args[1], indices, start)
     rows = (builder.load(builder.gep(columns, [start.type(i)])) for i in range(RUN))
@@ -46,7 +46,7 @@ def _pair_addresses(
 
 
 @intrinsic
-def load_run(typing: Context, values: types.Array, start: types.Type) -> tuple[Signature, Callable]:
+def load_run(typing: Context, values: types.Array, start: types.Type) -> Typed:
     """``values[start : start + RUN]``."""
 
     def generate(
@@ -59,9 +59,7 @@ def load_run(typing: Context, values: types.Array, start: types.Type) -> tuple[S
 
 
 @intrinsic
-def store_run(
-    typing: Context, values: types.Array, start: types.Type, run: Panel
-) -> tuple[Signature, Callable]:
+def store_run(typing: Context, values: types.Array, start: types.Type, run: Panel) -> Typed:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
     ) -> None:
@@ -72,9 +70,7 @@ def store_run(
 
 
 @intrinsic
-def lanes_between(
-    typing: Context, first: types.Type, stop: types.Type
-) -> tuple[Signature, Callable]:
+def lanes_between(typing: Context, first: types.Type, stop: types.Type) -> Typed:
     """The mask of lanes ``first <= i < stop``."""
 
     def generate(
@@ -91,9 +87,9 @@ def lanes_between(
 
 @intrinsic
 def gather_pairs(
-    typing: Context, table: types.Array, indices: types.Array, start: types.Type
-) -> tuple[Signature, Callable]:
-    """The two columns of ``table[indices[start : start + RUN]]``."""
+    typing: Context, sums: types.Array, indices: types.Array, start: types.Type
+) -> Typed:
+    """The two columns of ``sums[indices[start : start + RUN]]``."""
     result = types.UniTuple(FLOATS, 2)
 
     def generate(
@@ -108,24 +104,25 @@ def gather_pairs(
         columns = [_shuffle(builder, flat, flat, list(range(k, 2 * RUN, 2))) for k in (0, 1)]
         return context.make_tuple(builder, result, columns)
 
-    return result(table, indices, types.int64), generate
+    return result(sums, indices, types.int64), generate
 
 
 @intrinsic
 def add_pairs(
     typing: Context,
-    table: types.Array,
+    sums: types.Array,
     indices: types.Array,
     start: types.Type,
     first: Panel,
     second: Panel,
-) -> tuple[Signature, Callable]:
-    """Add to the two columns of ``table[indices[start : start + RUN]]``. Indices may repeat."""
+) -> Typed:
+    """Add to the two columns of ``sums[indices[start : start + RUN]]``. Indices may repeat."""
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
     ) -> None:
-        changes = _shuffle(builder, *arguments[3:], [i // 2 + i % 2 * RUN for i in range(2 * RUN)])
+        interleaved = [i // 2 + i % 2 * RUN for i in range(2 * RUN)]
+        changes = _shuffle(builder, arguments[3], arguments[4], interleaved)
         addresses = _pair_addresses(context, builder, signature, arguments)
         for first in range(0, RUN, GROUP):
             group = list(islice(addresses, GROUP))
@@ -135,11 +132,11 @@ def add_pairs(
                     builder.fadd(builder.load(address, align=4), change), address, align=4
                 )
 
-    return types.void(table, indices, types.int64, FLOATS, FLOATS), generate
+    return types.void(sums, indices, types.int64, FLOATS, FLOATS), generate
 
 
 @intrinsic
-def total(typing: Context, run: Panel) -> tuple[Signature, Callable]:
+def total(typing: Context, run: Panel) -> Typed:
     """The sum of the lanes, in every lane."""
 
     def generate(
@@ -155,29 +152,10 @@ def total(typing: Context, run: Panel) -> tuple[Signature, Callable]:
 
 
 @intrinsic
-def per_output(typing: Context, panel: Panel, lanes: types.UniTuple) -> tuple[Signature, Callable]:
+def per_output(typing: Context, panel: Panel, lanes: types.UniTuple) -> Typed:
     """The panel as it is, or its first lane if there is only one output."""
     if len(lanes) > 1:
         return panel(panel, lanes), lambda _, __, ___, arguments: arguments[0]
     return panel.dtype(panel, lanes), lambda _, builder, __, arguments: builder.extract_element(
         arguments[0], cgutils.int32_t(0)
     )
-
-
-@intrinsic
-def fetch(typing: Context, values: types.Array, at: types.Type) -> tuple[Signature, Callable]:
-    """Start to fetch ``values.flat[at]``, which need not exist."""
-
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> None:
-        pointer, number = cgutils.voidptr_t, cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        address = builder.bitcast(_element(context, builder, values, *arguments), pointer)
-        for_reading, nearest_cache, as_data = number(0), number(3), number(1)
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
-            [address, for_reading, nearest_cache, as_data],
-        )
-
-    return types.void(values, types.int64), generate

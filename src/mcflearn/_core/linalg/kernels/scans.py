@@ -1,7 +1,5 @@
 """Single passes over the input: checking and summing it, and changing how it is stored."""
 
-from typing import Any
-
 import numpy as np
 
 from mcflearn._core.linalg.kernels.compiling import kernel
@@ -9,6 +7,9 @@ from mcflearn._types import Array
 
 # Curvatures hold fourth powers of the values, which must stay finite in float64.
 LARGEST_VALUE = 1e60
+
+# Fibonacci hashing: 2^64 over the golden ratio, of whose product the top 20 bits are kept.
+FIBONACCI_MULTIPLIER, HASH_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(44)
 
 WHOLE, FRACTIONAL, REPEATED_INDEX, BAD_INDEX, TOO_LARGE = range(5)
 
@@ -63,9 +64,7 @@ def sum_dense(
     highest: Array,
 ) -> tuple[int, int]:
     """The same for ``X - origin``, without branches. Also returns the number of non-zeros."""
-    n_stored: Any = 0
-    n_fractional: Any = 0
-    n_large: Any = 0
+    n_stored = n_fractional = n_large = np.int64(0)
     for row in range(len(X)):
         weight = weights[row]
         for column in range(X.shape[1]):
@@ -80,7 +79,7 @@ def sum_dense(
             n_stored += x != 0
             n_fractional += abs(x - np.rint(x)) > 0
             n_large += abs(x) > LARGEST_VALUE
-    return TOO_LARGE if n_large else FRACTIONAL if n_fractional else WHOLE, n_stored
+    return TOO_LARGE if n_large else FRACTIONAL if n_fractional else WHOLE, int(n_stored)
 
 
 @kernel
@@ -107,12 +106,12 @@ def tabulate(
     indices: Array,
     values: Array,
     rows: Array,
-    linear: Any,
+    linear: Array | None,
     n_columns: int,
     waiting: Array,
     slots: Array,
     positions: Array,
-    multipliers: Any,
+    multipliers: Array | None,
     features: Array,
     amounts: Array,
 ) -> tuple[int, int]:
@@ -136,8 +135,9 @@ def tabulate(
             column, value = indices[start + j], values[start + j]
             plain = value == 1
             if linear is not None:
-                multipliers[written + j] = value if linear[column] else 1
                 plain |= linear[column]
+                if multipliers is not None:
+                    multipliers[written + j] = value if linear[column] else 1
             positions[written + j] = column
             amounts[np.uint64(column) if plain else spare] = 1
             waiting[n_waiting] = j
@@ -146,7 +146,7 @@ def tabulate(
             at = np.uint64(waiting[k])
             column, amount = indices[start + at], amounts.dtype.type(values[start + at])
             key = np.uint64(np.float32(amount).view(np.uint32)) << np.uint64(8) ^ np.uint64(column)
-            slot = (key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(44)) & mask
+            slot = (key * FIBONACCI_MULTIPLIER >> HASH_SHIFT) & mask
             place = np.uint64(slots[slot])
             if not (
                 first <= place < count and features[place] == column and amounts[place] == amount

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from mcflearn._core.linalg.kernels.arithmetic import exp, filled, log, where
+from mcflearn._core.linalg.kernels.arithmetic import filled, where
+from mcflearn._core.linalg.kernels.bits import will_read
 from mcflearn._core.linalg.kernels.compiling import inlined, kernel
+from mcflearn._core.linalg.kernels.cumulants import Cumulants, parabola
 from mcflearn._core.linalg.kernels.lanes import Floats, Lanes, load, prefetch, store, zeros
 from mcflearn._core.linalg.kernels.row_steps import (
     BETA,
-    LARGEST_EXPONENT,
     N_STATES,
     TARGET,
     TINY,
@@ -27,7 +28,6 @@ from mcflearn._core.linalg.kernels.row_steps import (
 from mcflearn._core.linalg.kernels.runs import (
     RUN,
     add_pairs,
-    fetch,
     gather_pairs,
     lanes_between,
     load_run,
@@ -36,11 +36,6 @@ from mcflearn._core.linalg.kernels.runs import (
 )
 from mcflearn._types import Array
 
-# How K depends on the value x, for a step size s: log(q + (1 - q) exp(t s x)), or x times
-# log(q + (1 - q) exp(t s)), or x (exp(t s) - 1) / s.
-DROPPED_WHOLE, DROPPED_BY_UNIT, REDRAWN = range(3)
-# Keeps the secant (K'(t) - K'(0)) / t clear of 0 / 0.
-SECANT_GUARD = 1e-3
 # The rows of ``sums`` are fetched so many non-zeros ahead.
 LOOK_AHEAD = 24
 # A row is fetched during the row before: so many values at once, and the rest as that one is read.
@@ -62,13 +57,6 @@ class KernelRows(NamedTuple):
     bases: Array
     linear: np.float32
     square: np.float32
-
-
-class Cumulants(NamedTuple):
-    family: int
-    q: np.float32
-    size: np.float32  # s
-    secant_weight: np.float32 = np.float32(1)  # 0 gives parabolas the curvature K'' itself
 
 
 @kernel
@@ -96,8 +84,8 @@ def fetch_next_row(X: KernelRows, order: Array, i: int) -> int:
     row = order[min(i + 1, len(order) - 1)]
     start = X.indptr[row]
     for j in range(start, start + FETCHED_VALUES, VALUES_PER_LINE):
-        fetch(X.indices, j)
-        fetch(X.values, j)
+        will_read(X.indices, j)
+        will_read(X.values, j)
     return start
 
 
@@ -175,8 +163,8 @@ def sweep_output(
         score = v = leverage = shrinkage = zero
         for j in range(start, stop, RUN):
             at, inside = _run_at(X, j, stop)
-            fetch(X.indices, j + ahead)
-            fetch(X.values, j + ahead)
+            will_read(X.indices, j + ahead)
+            will_read(X.values, j + ahead)
             z, d = gather_pairs(sums, X.indices, at)
             x, inverse = load_run(X.values, at), where(inside, 1 / d, 0)
             w = z * inverse
@@ -195,27 +183,6 @@ def sweep_output(
             z_change = where(inside, load_run(X.values, at) * z_step, 0)
             d_change = where(inside, variance_of(X, load_run(X.bases, at)) * d_step, 0)
             add_pairs(sums, X.indices, at, z_change, d_change)
-
-
-@inlined
-def _parabola(noise: Cumulants, t: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
-    """K, K' and a curvature: K'', or the secant from t = 0 where K'' fades and would overshoot."""
-    step, count = filled(noise.size, x), x
-    if noise.family == DROPPED_WHOLE:
-        step, count = step * x, filled(1, x)
-    exponent = step * t
-    capped = min(exponent, LARGEST_EXPONENT)
-    growth = exp(max(capped, -LARGEST_EXPONENT))
-    distance = abs(exponent) + SECANT_GUARD
-    if noise.family == REDRAWN:
-        curvature = max(growth, noise.secant_weight * abs(growth - 1) / distance)
-        return x * (growth - 1) * (1 / noise.size), x * growth, step * x * curvature
-    keep = np.float32(1) - noise.q
-    mixture = noise.q + keep * growth
-    kept = keep * growth / mixture
-    curvature = max(kept * (1 - kept), noise.secant_weight * abs(kept - keep) / distance)
-    value = log(mixture) + (exponent - capped)
-    return count * value, count * step * kept, count * step * step * curvature
 
 
 @kernel
@@ -244,8 +211,8 @@ def sweep_cumulants(
         start, stop = X.indptr[row], X.indptr[row + 1]
         following = fetch_next_row(X, order, i)
         for j in range(following, following + FETCHED_VALUES, VALUES_PER_LINE):
-            fetch(z_shares, j)
-            fetch(d_shares, j)
+            will_read(z_shares, j)
+            will_read(d_shares, j)
         y, beta = state[N_STATES * row + TARGET, 0], state[N_STATES * row + BETA, 0]
         # A loop of its own lets the loads of several runs overlap.
         for j in range(start, stop, RUN):
@@ -259,23 +226,23 @@ def sweep_cumulants(
             at, inside = _run_at(X, j, stop)
             w, inverse = load_run(z_units, j - start), load_run(d_units, j - start)
             ahead = j - start + following + FETCHED_VALUES
-            fetch(X.indices, ahead)
-            fetch(X.values, ahead)
-            fetch(z_shares, ahead)
-            fetch(d_shares, ahead)
+            will_read(X.indices, ahead)
+            will_read(X.values, ahead)
+            will_read(z_shares, ahead)
+            will_read(d_shares, ahead)
             x = where(inside, load_run(X.values, at), 0)
-            value, slope, curvature = _parabola(noise, -y * w, x)
+            value, derivative, curvature = parabola(noise, -y * w, x)
             z_share, d_share = load_run(z_shares, at), load_run(d_shares, at)
             force = where(inside, z_share - d_share * w, 0)
-            error = y * force - beta * slope
+            error = y * force - beta * derivative
             exponent += value
-            leverage += slope * (slope * inverse)
-            drift += error * (slope * inverse)
+            leverage += derivative * (derivative * inverse)
+            drift += error * (derivative * inverse)
             norm += z_share * w
             penalty += force * w
             if not run.solve:
                 staleness += error * error / max(d_share, TINY * X.weights[row])
-            store_run(z_units, j - start, y * slope + curvature * w)
+            store_run(z_units, j - start, y * derivative + curvature * w)
             store_run(d_units, j - start, curvature)
         found = Reading(
             X.weights[row],

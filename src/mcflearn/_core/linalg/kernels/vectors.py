@@ -1,18 +1,24 @@
-"""Fused sweeps over weight-sized tables, each in place of several NumPy passes.
+"""Fused sweeps over arrays the size of the weights, each in place of several NumPy passes.
 
 Per-lane numbers come and go as (1, width) arrays. Sums are kept in float64.
 """
 
-from typing import Any
-
 from mcflearn._core.linalg.kernels import arithmetic  # noqa: F401 (operators on panels)
 from mcflearn._core.linalg.kernels.compiling import kernel, summing_kernel
-from mcflearn._core.linalg.kernels.lanes import add_up, count_panels, load, store, widen, zeros
+from mcflearn._core.linalg.kernels.lanes import (
+    Lanes,
+    add_up,
+    count_panels,
+    load,
+    store,
+    widen,
+    zeros,
+)
 from mcflearn._types import Array
 
 
 @summing_kernel
-def weighted_dot(a: Array, b: Array, weights: Array, total: Array, lanes: Any) -> None:
+def weighted_dot(a: Array, b: Array, weights: Array, total: Array, lanes: Lanes) -> None:
     """total = sum(a * b * weights)."""
     running = zeros(total, lanes)
     for i in range(len(a)):
@@ -24,7 +30,7 @@ def weighted_dot(a: Array, b: Array, weights: Array, total: Array, lanes: Any) -
 
 @summing_kernel
 def add_diagonal_and_outer(
-    out: Array, diagonal: Array, x: Array, column: Array, row: Array, total: Array, lanes: Any
+    out: Array, diagonal: Array, x: Array, column: Array, row: Array, total: Array, lanes: Lanes
 ) -> None:
     """out += diagonal * x + outer(column, row); total = sum(out * x)."""
     running = zeros(total, lanes)
@@ -39,8 +45,8 @@ def add_diagonal_and_outer(
 
 
 @kernel
-def add_product(out: Array, x: Array, factors: Array, lanes: Any) -> None:
-    """out += x * factors, where ``factors`` is a table like x or one column."""
+def add_product(out: Array, x: Array, factors: Array, lanes: Lanes) -> None:
+    """out += x * factors, where ``factors`` is an array like x or one column."""
     for i in range(len(out)):
         for k in range(count_panels(out, lanes)):
             if len(lanes) > 1 and factors.shape[1] == 1:
@@ -51,7 +57,7 @@ def add_product(out: Array, x: Array, factors: Array, lanes: Any) -> None:
 
 
 @kernel
-def dot_rows(a: Array, b: Array, out: Array, lanes: Any) -> None:
+def dot_rows(a: Array, b: Array, out: Array, lanes: Lanes) -> None:
     """out = (a * b).sum(axis=1), as a column."""
     for i in range(len(a)):
         running = zeros(a, lanes)
@@ -61,7 +67,7 @@ def dot_rows(a: Array, b: Array, out: Array, lanes: Any) -> None:
 
 
 @kernel
-def invert_diagonal(diagonal: Array, column: Array, out: Array, row: Array, lanes: Any) -> None:
+def invert_diagonal(diagonal: Array, column: Array, out: Array, row: Array, lanes: Lanes) -> None:
     """out = 1 / (diagonal + outer(column, row))."""
     one = out.dtype.type(1)
     for i in range(len(out)):
@@ -72,7 +78,7 @@ def invert_diagonal(diagonal: Array, column: Array, out: Array, row: Array, lane
 
 @summing_kernel
 def advance(
-    x: Array, r: Array, p: Array, q: Array, inverse: Array, a: Array, total: Array, lanes: Any
+    x: Array, r: Array, p: Array, q: Array, inverse: Array, a: Array, total: Array, lanes: Lanes
 ) -> None:
     """x += a * p; r -= a * q; total = sum(r * inverse * r)."""
     length, running = load(a, 0, 0, lanes), zeros(total, lanes)
@@ -86,7 +92,7 @@ def advance(
 
 
 @kernel
-def scaled_sum(x: Array, y: Array, out: Array, b: Array, lanes: Any) -> None:
+def scaled_sum(x: Array, y: Array, out: Array, b: Array, lanes: Lanes) -> None:
     """out = x + b * y."""
     factor = load(b, 0, 0, lanes)
     for i in range(len(x)):
@@ -95,7 +101,7 @@ def scaled_sum(x: Array, y: Array, out: Array, b: Array, lanes: Any) -> None:
 
 
 @kernel
-def redirect(r: Array, inverse: Array, p: Array, b: Array, lanes: Any) -> None:
+def redirect(r: Array, inverse: Array, p: Array, b: Array, lanes: Lanes) -> None:
     """p = inverse * r + b * p."""
     factor = load(b, 0, 0, lanes)
     for i in range(len(p)):
@@ -105,7 +111,7 @@ def redirect(r: Array, inverse: Array, p: Array, b: Array, lanes: Any) -> None:
 
 
 @kernel
-def center_rows(x: Array, used: Array, lanes: Any) -> None:
+def center_rows(x: Array, used: Array, lanes: Lanes) -> None:
     """Subtract from each row its mean over the columns where ``used`` is 1, and zero the others."""
     share = x.dtype.type(1 / used.sum())
     for i in range(len(x)):

@@ -1,9 +1,9 @@
-"""Weight-sized tables: a row for each feature, then the intercept; a column for each output."""
+"""Arrays with a column for each output, padded and aligned for the kernels' panels."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from mcflearn._types import Array
 
@@ -20,9 +20,9 @@ def padded_width(n_outputs: int) -> int:
     return math.ceil(n_outputs / width) * width
 
 
-def lanes_of(table: Array) -> tuple[int, ...]:
-    """The kernels' ``lanes`` argument for a table of padded width."""
-    return _LANES[table.shape[1] % math.lcm(*PANEL_WIDTHS)]
+def lanes_of(array: Array) -> tuple[int, ...]:
+    """The kernels' ``lanes`` argument for an array of padded width."""
+    return _LANES[array.shape[1] % math.lcm(*PANEL_WIDTHS)]
 
 
 _LANES = [
@@ -31,8 +31,8 @@ _LANES = [
 ]
 
 
-def new_table(n_rows: int, width: int, dtype: Any, zeroed: bool = True) -> Array:
-    """A table whose rows straddle as few cache lines as they can."""
+def aligned_array(n_rows: int, width: int, dtype: DTypeLike, zeroed: bool = True) -> Array:
+    """An array whose rows straddle as few cache lines as they can."""
     allocate = np.zeros if zeroed else np.empty
     if width == 1:
         return allocate((n_rows, 1), dtype)
@@ -41,17 +41,17 @@ def new_table(n_rows: int, width: int, dtype: Any, zeroed: bool = True) -> Array
     return buffer[start : start + n_rows * width].reshape(n_rows, width)
 
 
-def table_like(table: Array, zeroed: bool = False) -> Array:
-    return new_table(len(table), table.shape[1], table.dtype, zeroed)
+def aligned_like(array: Array, zeroed: bool = False) -> Array:
+    return aligned_array(len(array), array.shape[1], array.dtype, zeroed)
 
 
-def row_sums(table: Array) -> Array:
+def row_sums(array: Array) -> Array:
     """As a column. Several times as fast as ``sum(axis=1)`` on short rows."""
-    return table @ np.ones((table.shape[1], 1), table.dtype)
+    return array @ np.ones((array.shape[1], 1), array.dtype)
 
 
-def column_sums(table: Array) -> Array:
-    return np.ones(len(table), table.dtype) @ table
+def column_sums(array: Array) -> Array:
+    return np.ones(len(array), array.dtype) @ array
 
 
 def read_only(array: Array) -> Array:
