@@ -75,6 +75,9 @@ def find_shares(models: Sequence[OutOfFold], class_sizes: Array | None) -> Array
 def fit_stack(held_out: OutOfFold, calibration: Calibration | None, workers: Workers) -> Stack:
     """Fit a correction that is shrunk towards none. It includes the calibration's shift."""
     centre = np.average(held_out.scores, axis=0, weights=held_out.weight)
+    origin: Array | float
+    unit: Array | float
+    shift: Array | float
     if calibration is None:
         origin, unit = _mean_and_deviation(held_out)
         rows, shift = replace(held_out, target=(held_out.target - origin) / unit), 0.0

@@ -65,7 +65,7 @@ def tune_text_columns(
 
 
 def _reading(columns: tuple[str, ...], features: FeatureMap) -> FeatureMap:
-    blocks = tuple(replace(block, columns=columns) for block in features.blocks)  # type: ignore[call-arg]
+    blocks = tuple(replace(block, columns=columns) for block in features.blocks)  # type: ignore[type-var]
     return replace(features, blocks=blocks)
 
 

@@ -16,6 +16,8 @@ LONG_TEXT_TOKENS = 50
 # Those n-grams are most of the vocabulary, which grows with the tokens, and every output has a
 # weight for each. So they also go once the tokens times the outputs pass this.
 MOST_TOKENS_FOR_RARE_NGRAMS = 4_000_000
+# Five lengths of character n-gram make a fit four times as slow, which is minutes from here on.
+MOST_TOKENS_FOR_ALL_LENGTHS = 500_000_000
 # Word 3-grams carry negation and tone. Tasks with more outputs are about topics, where they
 # double the vocabulary for no gain.
 MOST_OUTPUTS_FOR_TRIGRAMS = 10
@@ -39,11 +41,12 @@ class TrainingNgrams:
             raise InputError(f"None of the {len(corpus)} texts holds a word to learn from.")
         is_long = n_tokens >= LONG_TEXT_TOKENS * len(corpus)
         min_df = 2 if is_long or n_tokens * n_outputs > MOST_TOKENS_FOR_RARE_NGRAMS else 1
+        is_large = n_tokens * n_outputs > MOST_TOKENS_FOR_ALL_LENGTHS
         usual = max(MOST_NGRAMS, MOST_NGRAMS_FOR_ONE_OUTPUT // n_outputs)
         vocabulary = learn_vocabulary(
             corpus,
             word_ngrams=(1, 3 if n_outputs <= MOST_OUTPUTS_FOR_TRIGRAMS else 2),
-            char_ngrams=_lengths_for_long_texts(corpus) if is_long else (1, 5),
+            char_ngrams=_few_lengths(corpus) if is_long or is_large else (1, 5),
             min_df=min_df,
             max_features=min(usual, most or usual),
             weighting="tfidf",
@@ -61,7 +64,7 @@ class TrainingNgrams:
         return replace(self.vocabulary, idf=idf**TEXT_IDF_POWER)
 
 
-def _lengths_for_long_texts(corpus: Corpus) -> tuple[int, int]:
+def _few_lengths(corpus: Corpus) -> tuple[int, int]:
     """4-grams, unless the average character is in a shorter word, as in Korean and Chinese."""
     lengths = np.array([len(word) for word in corpus.words])
     characters = lengths * np.bincount(corpus.texts.symbols, minlength=len(lengths))

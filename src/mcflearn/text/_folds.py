@@ -17,7 +17,7 @@ from mcflearn.text._settings import Member, Setting
 # point. With many outputs a fold is dearer and fewer rows must do.
 HELD_OUT_ROWS, HELD_OUT_ROWS_OF_MANY_OUTPUTS = 5_000, 1_800
 # Calibration needs a few float64 tables of this many scores.
-MOST_HELD_OUT_SCORES = 8_000_000
+MOST_HELD_OUT_SCORES = 5_000_000
 
 
 @dataclass(eq=False)
@@ -78,9 +78,10 @@ class FoldPlan:
         if self.every_row:
             return folds
         n_outputs, n_held_out = count_outputs(data), np.mean([len(fold.test) for fold in folds])
-        if n_held_out > (most := MOST_HELD_OUT_SCORES // n_outputs):
-            return [Split(folds[0].train, np.sort(rng.permutation(folds[0].test)[:most]))]
         wanted = HELD_OUT_ROWS if n_outputs <= MANY_OUTPUTS else HELD_OUT_ROWS_OF_MANY_OUTPUTS
+        most = MOST_HELD_OUT_SCORES // n_outputs
+        if n_held_out > most:
+            return [Split(folds[0].train, np.sort(rng.permutation(folds[0].test)[:most]))]
         return folds[: max(1, round(min(wanted, most) / n_held_out))]
 
 

@@ -143,7 +143,7 @@ class TextSearch:
             replace(held_out, scores=held_out.scores + self._shift(calibration)),
             self._error(best),
             len(held_out.rows) + int(is_alone(self._rows.data).sum()),
-            clean and self._error(clean),
+            None if clean is None else self._error(clean),
         )
 
     def _choose(self) -> tuple[TextResult, TextResult | None]:
@@ -213,8 +213,9 @@ class TextSearch:
 
     def _calibrate(self, held_out: OutOfFold | None, model: None = None) -> Calibration:
         form = next(form for (_, many), form in LOSSES[self._options.loss].items() if not many)
-        kind = "sigmoid" if count_outputs(self._labels) == 1 else "softmax"
-        return calibrate(held_out, Link(kind, form.log_odds_per_score), self._class_sizes)
+        is_binary = count_outputs(self._labels) == 1
+        link = Link("sigmoid" if is_binary else "softmax", form.log_odds_per_score)
+        return calibrate(held_out, link, self._class_sizes)
 
     def _count_needed(self, setting: Setting, calibration: Calibration | None) -> int | None:
         """How many weights to keep, judged on the first fold. None is all."""
@@ -243,7 +244,7 @@ class TextSearch:
             model.intercept + self._shift(calibration),
             missing=None,
             classes=self._labels.classes,
-            link=calibration and calibration.link,
+            link=None if calibration is None else calibration.link,
             kind="classes" if calibration else "number",
         )
 
