@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from mcflearn._core.fitting.data import Data
 from mcflearn._core.linalg.workers import Workers
@@ -234,6 +233,8 @@ class TextSearch:
         models = [problem.solve(member, self._advance) for member in setting.members]
         model = Linear.average(models, setting.shares).then(self._stacks.get(setting))
         if not model.converged:
+            from sklearn.exceptions import ConvergenceWarning  # slow to import
+
             message = f"The text model did not converge with {self._options.parameters(setting)}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         if n_kept is not None:
