@@ -19,9 +19,11 @@ WITHOUT_AVX512 = {
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
     "OPENBLAS_CORETYPE": "Haswell",
 }
+GAPS = ("pixels", "tables", "zeros", "counts")
 # Sections that are not just a module's ``main()``.
 VARIANTS = {
     "headline-avx2": ("headline", "without_avx512()", WITHOUT_AVX512),
+    **{f"gaps-{name}": (f"gaps.{name}", "main()", {"OMP_NUM_THREADS": "1"}) for name in GAPS},
     "noises": ("fits", "losses_and_noises()", {}),
     "shapes": ("fits", "shapes()", {}),
 }
@@ -30,7 +32,7 @@ VARIANTS = {
 def run(name: str) -> str:
     module, call, environment = VARIANTS.get(name, (name, "main()", {}))
     print(f"Running {name}", file=sys.stderr)
-    command = [sys.executable, "-c", f"from benchmarks import {module}; {module}.{call}"]
+    command = [sys.executable, "-c", f"import benchmarks.{module} as section; section.{call}"]
     lines = []
     with subprocess.Popen(command, env=os.environ | environment, stdout=PIPE, text=True) as process:
         for line in process.stdout:

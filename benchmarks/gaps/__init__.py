@@ -1,7 +1,7 @@
 """One default model on rows with gaps, beside imputers and boosted trees.
 
-Times are processor seconds, so run these with OMP_NUM_THREADS=1. The other libraries' results are
-kept in build/gaps; delete that folder to measure them again.
+Times are processor seconds on one thread. The other libraries' results are kept in build/gaps;
+delete that folder to measure them again.
 """
 
 import json
