@@ -9,6 +9,7 @@ from ._io.models import save as save
 from ._io.models.onnx_export import export_onnx as export_onnx
 from .inspection import NoiseLevelDisplay as NoiseLevelDisplay
 from .inspection import RobustnessCurveDisplay as RobustnessCurveDisplay
+from .inspection import ShapeDisplay as ShapeDisplay
 from .inspection import corrupt as corrupt
 from .inspection import robustness_curve as robustness_curve
 from .linear_model import MarginalizedDenoiser as MarginalizedDenoiser

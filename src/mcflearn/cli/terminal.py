@@ -50,19 +50,17 @@ class Remarks:
 
 def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     """Lines of a table, with the columns at the positions ``right`` set flush right."""
+    # Rich knows the widths of Chinese and emoji. `predict` aligns nothing, and never loads it.
+    from rich.cells import cell_len
+
     rows = [[visible(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(place: int, cell: str) -> str:
-        gap = " " * (widths[place] - _width(cell))
+        gap = " " * (widths[place] - cell_len(cell))
         return gap + cell if place in right else cell + gap
 
     return ["  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
-
-
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
-    return len(text) + wide - sum(unicodedata.category(char) in ("Mn", "Cf") for char in text)
 
 
 def figure(value: float | None, is_share: bool) -> str:

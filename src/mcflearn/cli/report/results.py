@@ -1,0 +1,114 @@
+"""The report's figures of how the model did."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from mcflearn._io.files.errors import counted
+from mcflearn.cli.report.charts import Axis, Cell, Chart, Grid, Point
+from mcflearn.cli.terminal import figure
+from mcflearn.inspection._evaluation import LOST_SHARES, Evaluation
+
+MOST_DOTS = 1000
+# With more classes, a confusion matrix is mostly empty, and the commonest confusions are listed.
+MOST_IN_MATRIX, MOST_CONFUSIONS = 30, 15
+
+
+class Figure(NamedTuple):
+    title: str
+    note: str
+    chart: Chart
+
+
+def figures(evaluation: Evaluation) -> list[Figure]:
+    drawers = {
+        "number": (_scatter, _robustness),
+        "classes": (_precision_recall, _calibration, _coverage, _robustness),
+        "tags": (_precision_recall, _calibration, _robustness),
+    }
+    return [made for draw in drawers[evaluation.predictor.kind] if (made := draw(evaluation))]
+
+
+def confusion_matrix(evaluation: Evaluation) -> Grid | None:
+    names = list(evaluation.places)
+    if len(names) > MOST_IN_MATRIX:
+        return None
+    counts = np.zeros((len(names), len(names)), int)
+    for place, count in evaluation.confusion().items():
+        counts[place] = count
+    # The root keeps rare mistakes visible beside the diagonal.
+    shades = np.sqrt(counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))
+    shades *= 2 * np.eye(len(names)) - 1
+    cells = [
+        [
+            Cell(f"{n:,}" if n else "", shade, f"{actual}, predicted as {guess}: {n:,}")
+            for guess, n, shade in zip(names, counts[row], shades[row], strict=True)
+        ]
+        for row, actual in enumerate(names)
+    ]
+    return Grid("true", "predicted", names, names, cells)
+
+
+def commonest_confusions(evaluation: Evaluation) -> list[list[str]]:
+    names = list(evaluation.places)
+    wrong = Counter({pair: n for pair, n in evaluation.confusion().items() if pair[0] != pair[1]})
+    rows = [[names[a], names[b], f"{n:,}"] for (a, b), n in wrong.most_common(MOST_CONFUSIONS)]
+    return [["True", "Predicted", "Rows"], *rows]
+
+
+def _precision_recall(evaluation: Evaluation) -> Figure | None:
+    return None
+
+
+def _calibration(evaluation: Evaluation) -> Figure:
+    has_tags = evaluation.predictor.kind == "tags"
+    dots = [
+        Point(stated, right, f"{counted(n, 'case' if has_tags else 'row')}: {right:.1%} right")
+        for stated, right, n in zip(*evaluation.calibration(), strict=True)
+    ]
+    low = min(0.5, *(min(dot.x, dot.y) for dot in dots))
+    x = Axis.around(f"probability of the {'tag' if has_tags else 'prediction'}", low, 1, True)
+    chart = Chart(x, x._replace(title="share right"), [dots], dots, guide=(x.low, x.high))
+    return Figure("Calibration", "On the dashed line, probabilities mean what they say.", chart)
+
+
+def _coverage(evaluation: Evaluation) -> Figure:
+    line = [
+        Point(
+            share, right, f"probability {least:.3f} or more: {share:.0%} of rows, {right:.1%} right"
+        )
+        for least, share, right in zip(*evaluation.coverage(), strict=True)
+    ]
+    y = Axis.around("accuracy", min(0.95, *(point.y for point in line)), 1, True)
+    chart = Chart(Axis.around("share of rows answered", 0, 1, True), y, [line])
+    note = "Answering only the surest rows. Point at the curve for a threshold."
+    return Figure("Accuracy against coverage", note, chart)
+
+
+def _scatter(evaluation: Evaluation) -> Figure:
+    rows = np.random.default_rng(0).permutation(evaluation.rows)[:MOST_DOTS]
+    truth, guess = (column[rows] for column in evaluation.columns())
+    dots = [
+        Point(g, t, f"{t:.6g}, predicted as {g:.6g}") for g, t in zip(guess, truth, strict=True)
+    ]
+    x = Axis.around("predicted", min(truth.min(), guess.min()), max(truth.max(), guess.max()))
+    chart = Chart(x, x._replace(title="true"), dots=dots, guide=(x.low, x.high))
+    note = f"For {counted(len(rows), 'row')}. On the dashed line, the prediction is exact."
+    return Figure("True against predicted", note, chart)
+
+
+def _robustness(evaluation: Evaluation) -> Figure:
+    errors, n_rows = evaluation.robustness()
+    kind = evaluation.predictor.kind
+    is_share = kind != "number"
+    values = [1 - error for error in errors] if kind == "tags" else errors
+    dots = [
+        Point(share, value, f"{share:.0%} lost: {figure(value, is_share)}")
+        for share, value in zip(LOST_SHARES, values, strict=True)
+    ]
+    measure = {"tags": "micro F1", "classes": "error", "number": "root mean squared error"}[kind]
+    x = Axis.around("share of the input lost", 0, 1, True)
+    chart = Chart(x, Axis.around(measure, 0, max(values), is_share), [dots], dots)
+    note = f"Cells, words or counts are lost at random from {counted(n_rows, 'row')}."
+    return Figure("Robustness", note, chart)
