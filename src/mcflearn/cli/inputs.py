@@ -60,6 +60,7 @@ def source_for(predictor: Predictor, arguments: Namespace, labelled: bool) -> So
         expected=(predictor.target, *columns) if labelled else columns,
         text_column=predictor.features.only_text,
         keep_empty_rows=not labelled,
+        live=not labelled,
     )
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import BinaryIO, TypeAlias, cast
 
 from mcflearn._io.files.errors import MAX_SHEET_ROWS, InputError, shown
 from mcflearn._io.files.writing import replacing
@@ -51,9 +51,9 @@ def open_writer(path: str | None, names: list[str], raw: bool) -> Iterator[Write
     if suffix in (".parquet", ".xls", ".ods"):
         raise InputError(f"Cannot write {suffix}. Name a .csv, .tsv, .jsonl or .xlsx file.")
     with ExitStack() as stack:
-        file: Any = sys.stdout.buffer if path is None else stack.enter_context(replacing(path))
+        file: BinaryIO = sys.stdout.buffer if path is None else stack.enter_context(replacing(path))
         if name.endswith(".gz"):
-            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+            file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))
         if suffix == ".xlsx":
             yield stack.enter_context(_workbook(file, names))
         elif suffix in (".jsonl", ".ndjson", ".json"):
@@ -64,11 +64,11 @@ def open_writer(path: str | None, names: list[str], raw: bool) -> Iterator[Write
             write([])
 
 
-def _rows(columns: Sequence[Column]) -> Iterator[tuple[Any, ...]]:
+def _rows(columns: Sequence[Column]) -> Iterator[tuple[str | float, ...]]:
     return zip(*(c if isinstance(c, list) else c.tolist() for c in columns), strict=True)
 
 
-def _delimited(file: Any, names: list[str], separator: str, raw: bool) -> Write:
+def _delimited(file: BinaryIO, names: list[str], separator: str, raw: bool) -> Write:
     at_terminal = file.isatty()
 
     def field(cell: str) -> str:
@@ -93,16 +93,17 @@ def _delimited(file: Any, names: list[str], separator: str, raw: bool) -> Write:
     return write
 
 
-def _json_lines(file: Any, names: list[str]) -> Write:
+def _json_lines(file: BinaryIO, names: list[str]) -> Write:
     def write(columns: Sequence[Column]) -> None:
         lines = (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in _rows(columns))
         file.write("".join(lines).encode())
+        file.flush()
 
     return write
 
 
 @contextmanager
-def _workbook(file: Any, names: list[str]) -> Iterator[Write]:
+def _workbook(file: BinaryIO, names: list[str]) -> Iterator[Write]:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -112,7 +113,7 @@ def _workbook(file: Any, names: list[str]) -> Iterator[Write]:
     sheet = book.create_sheet("predictions")
     n_rows = 0
 
-    def cell(value: Any) -> Any:
+    def cell(value: str | float) -> object:
         if not isinstance(value, str):
             return value
         # XML has no way to hold most control characters.

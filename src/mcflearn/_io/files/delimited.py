@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from mcflearn._io.files.errors import MAX_LINE, InputError, advice, option
 from mcflearn._io.files.header import HEAD_ROWS, filled, named_header, split_header
 from mcflearn._io.files.options import Layout, ReadOptions
-from mcflearn._io.files.streams import Line, look_ahead
-from mcflearn._io.files.table import Origin, Row, Table, tables_of
+from mcflearn._io.files.streams import Line, look_ahead, without_pauses
+from mcflearn._io.files.table import PAUSE, Origin, Row, Table, tables_of
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -136,6 +136,15 @@ def _find_quote(window: Sequence[Line], separator: str, width: int, name: str) -
     return '"'
 
 
+def _is_cut_short(window: Sequence[Line], separator: str, width: int) -> bool:
+    """Whether the lines end inside a quoted cell. A whole TSV row's quote may be a stray."""
+    if separator == "\t" and window[0].text.count(separator) == width - 1:
+        return False
+    # A further line comes out as a row of its own, unless a quote is open.
+    *_, last = _reader([*(line.text for line in window), "\n"], separator, '"', strict=False)
+    return bool(last)
+
+
 def _split(lines: Iterator[Line], separator: str, quote: str, layout: Layout) -> Iterator[Row]:
     start = end = characters = 0
 
@@ -181,7 +190,11 @@ def _rows(
         if not window:
             return
         width = width or window[0].text.count(separator) + 1
-        layout.quote = _find_quote(window, separator, width, layout.name)
+        while window[-1].number == PAUSE and _is_cut_short(window, separator, width):
+            if not (more := look_ahead(lines, _QUOTE_LINES)):
+                break
+            window += more
+        layout.quote = _find_quote(without_pauses(window), separator, width, layout.name)
         lines = chain(window, lines)
     else:
         layout.quote = options.quote
@@ -202,7 +215,7 @@ def read_delimited(
     separator = options.separator or ("\t" if options.format == "tsv" else None)
     if head and (hint := _EXCEL_HINT.fullmatch(head[0].text)):
         separator, head = separator or hint[1], head[1:]
-    separator = separator or _find_separator(head, layout, options)
+    separator = separator or _find_separator(without_pauses(head) or head, layout, options)
     layout.separator = None if separator == _NO_SEPARATOR else separator
     layout.format = "tsv" if separator == "\t" else "csv"
     rows = _rows(chain(head, lines), separator, layout, options)

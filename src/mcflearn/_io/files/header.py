@@ -6,7 +6,7 @@ from itertools import chain
 
 from mcflearn._io.files.errors import InputError, check_width, counted, listed, option
 from mcflearn._io.files.options import Layout, ReadOptions
-from mcflearn._io.files.table import Row, in_batches, name_key, unique_names
+from mcflearn._io.files.table import PAUSE, Row, in_batches, name_key, unique_names
 
 HEAD_ROWS = 100
 _MOST_TITLE_ROWS = 30
@@ -75,7 +75,7 @@ def split_header(
     if options.header_row is None:
         header = _find_header([row for row in head if filled(row.cells)], layout.name, options)
         layout.title_rows = sum(bool(filled(row.cells)) for row in head if row.line < header.line)
-        head = [row for row in head if row.line > header.line]
+        head = [row for row in head if row.line > header.line or row.line == PAUSE]
 
     cells = header.cells if header else [""] * len(head[0].cells)
     if ragged:
@@ -106,11 +106,11 @@ def _body(
     gap: range = range(0)  # blank lines since the last row
     for row in rows:
         line, cells = row
-        if not any(map(str.strip, cells)):
+        if line != PAUSE and not any(map(str.strip, cells)):
             if not (len(cells) == width and (options.keep_empty_rows or cells == [""])):
                 gap = range(line - len(gap), line + 1)
                 continue
-        elif len(cells) < fewest or filled(cells[width:]):
+        elif line != PAUSE and (len(cells) < fewest or filled(cells[width:])):
             check = f"Check {option('separator')} and {option('quote')}"
             fix = "Name that column" if layout.sheet else check
             raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from mcflearn._io.files.errors import MAX_LINE, InputError, check_width, option, shown
 from mcflearn._io.files.options import Layout, ReadOptions
 from mcflearn._io.files.streams import Line, not_blank
-from mcflearn._io.files.table import BATCH_CHARACTERS, Origin, Table, as_cells, name_key
+from mcflearn._io.files.table import BATCH_CHARACTERS, PAUSE, Origin, Table, as_cells, name_key
 
 # A Decimal is a number that keeps its spelling, so that the label 1.10 stays 1.10.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=str, strict=False)
@@ -41,7 +41,7 @@ def read_json_lines(
     def records() -> Iterator[Record]:
         for number, text in not_blank(lines, layout):
             try:
-                yield Record(number, len(text), _DECODER.decode(text))
+                yield Record(number, len(text), None if number == PAUSE else _DECODER.decode(text))
             except _FAULTS as error:
                 raise InputError(
                     f"{layout.name}, line {number}: expected one JSON object a line "
@@ -153,6 +153,11 @@ def _tables(
 
     characters = 0
     for position, (number, length, record) in enumerate(records):
+        if number == PAUSE:
+            if numbers:
+                yield table()
+            columns, numbers, characters = {}, [], 0
+            continue
         where = f"{origin.name}, {origin.unit} {number}"
         if not isinstance(record, dict):
             found = "a list" if isinstance(record, list) else "a single value"

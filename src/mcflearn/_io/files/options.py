@@ -41,6 +41,8 @@ class ReadOptions:
         Keep rows of bare separators, so that each gets a prediction.
     absent_as_empty : bool
         Read a column that a file lacks as empty cells.
+    live : bool
+        End a batch whenever the sender of a pipe pauses, so that it need not wait for an answer.
     partition_keys : tuple of str
         The columns whose values are in the names of folders, as in ``year=2024``.
 
@@ -62,6 +64,7 @@ class ReadOptions:
     text_column: str | None = None
     keep_empty_rows: bool = False
     absent_as_empty: bool = False
+    live: bool = False
     partition_keys: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

@@ -10,7 +10,16 @@ import numpy as np
 from mcflearn._io.files.errors import MAX_FEATURE_INDEX, InputError, option, shown
 from mcflearn._io.files.options import Layout, ReadOptions
 from mcflearn._io.files.streams import Line, not_blank
-from mcflearn._io.files.table import Cells, Origin, Row, Table, as_cells, tables_of, unique_names
+from mcflearn._io.files.table import (
+    PAUSE,
+    Cells,
+    Origin,
+    Row,
+    Table,
+    as_cells,
+    tables_of,
+    unique_names,
+)
 from mcflearn._types import Array, Matrix
 
 # fastText parts words only at ASCII spaces, so a label may hold a no-break space.
@@ -55,7 +64,7 @@ def read_svmlight(
 ) -> Iterator[Table]:
     def rows() -> Iterator[Row]:
         for number, text in not_blank(lines, layout):
-            if text := text.partition("#")[0].strip():
+            if (text := text.partition("#")[0].strip()) or number == PAUSE:
                 if not (match := SVMLIGHT_ROW.fullmatch(text)):
                     raise InputError(
                         f"{layout.name}, line {number}: expected a label and index:value "

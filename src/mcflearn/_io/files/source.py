@@ -28,6 +28,7 @@ from mcflearn._io.files.streams import (
     open_stream,
     read_blocks,
     read_lines,
+    without_pauses,
 )
 from mcflearn._io.files.table import Origin, Table, concatenate, name_key
 from mcflearn._io.files.workbook import read_workbook
@@ -207,7 +208,7 @@ def _read(path: Path | None, layout: Layout, options: ReadOptions, size: int) ->
         return
     if options.text_column:
         options = replace(options, expected=(*options.expected, options.text_column))
-    with open_stream(path, layout.name) as stream:
+    with open_stream(path, layout.name, options.live) as stream:
         # Whoever names a text format knows better than the first bytes.
         trusted = options.format in _TEXT_READERS
         signed = None if trusted else format_by_signature(stream.head, layout.name)
@@ -236,5 +237,5 @@ def _read_text(stream: Stream, layout: Layout, options: ReadOptions, size: int) 
                 f"{layout.name}, line 1 is not {layout.encoding} text. Name the encoding, as with "
                 f"{option('encoding', 'utf-16-le')}, or the format with {option('format')}."
             )
-        layout.format = layout.format or _format_by_content(head, options)
+        layout.format = layout.format or _format_by_content(without_pauses(head), options)
         yield from _TEXT_READERS[layout.format](chain(head, lines), layout, options, size)

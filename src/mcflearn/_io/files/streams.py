@@ -17,8 +17,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
+from mcflearn._io.files import pipes
 from mcflearn._io.files.errors import MAX_LINE, InputError, listed, option
 from mcflearn._io.files.options import Layout
+from mcflearn._io.files.table import PAUSE
 
 _HEAD_BYTES = 2**16
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference; with more, short files get garbled
@@ -55,7 +57,10 @@ class _Rejoined(io.RawIOBase):
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        return self._head.readinto(buffer) or self._rest.readinto1(buffer)
+        # readinto1 might keep more bytes in a buffer, where a pipe's `select` would miss them.
+        chunk = self._head.read(len(buffer)) or self._rest.read1(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
 
 
 class Stream(NamedTuple):
@@ -65,19 +70,26 @@ class Stream(NamedTuple):
     path: Path | None
     packed: bool
     head: bytes
-    data: IO[bytes]
+    data: io.BufferedReader
     member: str = ""  # the name of the file in a zip archive
+    pipe: int | None = None  # the descriptor, if lines are to be taken as they arrive
+    paused: bool = False  # whether the head is short because the sender waits
 
 
 @contextmanager
-def open_stream(path: Path | None, name: str) -> Iterator[Stream]:
+def open_stream(path: Path | None, name: str, live: bool = False) -> Iterator[Stream]:
     """Open a file, or standard input for None, and unpack gzip, bzip2, xz or zip."""
 
     def peek(file: object, packed: bool) -> Stream:
         assert isinstance(file, io.BufferedIOBase)
-        head = file.read(_HEAD_BYTES)
+        pipe = pipes.descriptor_of_pipe(file) if live and not packed else None
+        if pipe is None:
+            head, paused = file.read(_HEAD_BYTES), False
+        else:
+            head, paused = pipes.read_head(file, pipe, _HEAD_BYTES)
         data = io.BufferedReader(_Rejoined(head, file), _HEAD_BYTES)
-        return Stream(name, path if path and path.is_file() else None, packed, head, data)
+        kept = path if path and path.is_file() else None
+        return Stream(name, kept, packed, head, data, pipe=pipe, paused=paused)
 
     try:
         with ExitStack() as stack:
@@ -132,6 +144,8 @@ def on_disk(stream: Stream) -> Iterator[Path]:
 def _sample(stream: Stream) -> bytes:
     """The first bytes that can tell encodings apart, ending on a whole character."""
     block = stream.head
+    if stream.paused and b"\0" not in block:
+        return block[: block.rindex(b"\n")]
     if len(block) < _HEAD_BYTES:
         return block
     if block.isascii() and stream.path:
@@ -185,8 +199,16 @@ def read_lines(stream: Stream, encoding: str) -> Generator[Line, None, None]:
     number = 0
     undecodable = _undecodable(encoding)
     with io.TextIOWrapper(stream.data, encoding, errors="surrogateescape") as file:
+        if stream.pipe is None:
+            texts = iter(partial(file.readline, MAX_LINE + 1), "")
+        else:
+            texts = pipes.arriving_lines(stream.data, stream.pipe, encoding, stream.paused)
         try:
-            for number, text in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+            for text in texts:
+                if not text:
+                    yield Line(PAUSE, "")
+                    continue
+                number += 1
                 if len(text) > MAX_LINE:
                     raise InputError(
                         f"{stream.name}, line {number}: longer than {MAX_LINE:,} characters, "
@@ -201,19 +223,23 @@ def read_lines(stream: Stream, encoding: str) -> Generator[Line, None, None]:
 
 def not_blank(lines: Iterator[Line], layout: Layout) -> Iterator[Line]:
     for line in lines:
-        if line.text.strip():
+        if line.text.strip() or line.number == PAUSE:
             yield line
         else:
             layout.blank_rows += 1
 
 
+def without_pauses(lines: list[Line]) -> list[Line]:
+    return [line for line in lines if line.number != PAUSE]
+
+
 def look_ahead(lines: Iterator[Line], count: int) -> list[Line]:
-    """Take up to `count` lines, and fewer if they are long."""
+    """Take up to `count` lines, and fewer if they are long or end with a pause."""
     taken: list[Line] = []
     characters = 0
     for line in lines:
         taken.append(line)
         characters += len(line.text)
-        if len(taken) >= count or (characters > 2**20 and len(taken) > 2):
+        if len(taken) >= count or line.number == PAUSE or (characters > 2**20 and len(taken) > 2):
             break
     return taken

@@ -23,6 +23,9 @@ Cells: TypeAlias = list[str] | Array
 
 # A batch ends at this many characters, so that long or wide rows take no more memory.
 BATCH_CHARACTERS = 2**23
+# The number of an empty line or row that is none: it marks where the sender of a pipe has paused.
+# Each reader passes it on, and it ends a batch.
+PAUSE = 0
 _CHARACTERS_PER_CELL = 8
 _EXACT = 2**53  # a float would round a larger whole number, such as a long id
 
@@ -304,7 +307,7 @@ def in_batches(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
     for row in rows:
         batch.append(row)
         characters += sum(map(len, row.cells)) + _CHARACTERS_PER_CELL * len(row.cells)
-        if len(batch) >= size or characters >= BATCH_CHARACTERS:
+        if len(batch) >= size or characters >= BATCH_CHARACTERS or row.line == PAUSE:
             yield batch
             batch, characters = [], 0
     if batch:
@@ -314,12 +317,15 @@ def in_batches(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
 def tables_of(
     names: Sequence[str], rows: Iterable[Row], size: int, origin: Origin, **fields: Any
 ) -> Iterator[Table]:
-    """Turn rows of equal width into tables: one empty table if there are no rows."""
-    empty = True
-    for batch in in_batches(rows, size):
-        empty = False
-        lines, cells = zip(*batch, strict=True)
-        columns = zip(names, map(list, zip(*cells, strict=True)), strict=True)
-        yield Table(dict(columns), np.array(lines), (origin,), **fields)
-    if empty:
-        yield Table({name: [] for name in names}, np.zeros(0, int), (origin,), **fields)
+    """Turn rows of equal width into tables: an empty one if there are no rows, or none yet."""
+    is_first = True
+    for batch in chain(in_batches(rows, size), [[]]):
+        if batch and batch[-1].line == PAUSE:
+            batch.pop()
+        if batch:
+            lines, cells = zip(*batch, strict=True)
+            columns = zip(names, map(list, zip(*cells, strict=True)), strict=True)
+            yield Table(dict(columns), np.array(lines), (origin,), **fields)
+        elif is_first:
+            yield Table({name: [] for name in names}, np.zeros(0, int), (origin,), **fields)
+        is_first = False
