@@ -92,7 +92,7 @@ def test_users_text_stays_text_in_the_page_and_the_terminal(run, write):
     assert not page.attributes & {"src", "href", "onerror"}
     for text in (column, "<script>x</script>", "</td><iframe>0", "<a href=b>.csv, line 11"):
         assert text in page.text
-    for title in ("Confusion", "Calibration", "coverage", "Robustness", "Strongest", "confident"):
+    for title in ("Confusion", "Calibration", "coverage", "Robustness", "effect", "confident"):
         assert title in page.text
 
 
