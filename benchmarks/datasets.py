@@ -2,12 +2,14 @@
 
 import gzip
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_files
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 AMAZON = ("amazon-books", "amazon-dvd", "amazon-electronics", "amazon-kitchen")
 # TextClassifier's defaults are chosen on the first half only. Keep the second for confirming them.
@@ -63,10 +65,27 @@ def mnist() -> tuple:
         return train, data["y_train"], test, data["y_test"]
 
 
+def word_and_character_tfidf(name: str) -> sparse.csr_matrix:
+    """Of the training part: word 1-2-grams, and character 2-5-grams as a second block."""
+    vectorizer, documents = partial(TfidfVectorizer, min_df=2, sublinear_tf=True), texts(name)[0]
+    words = vectorizer(ngram_range=(1, 2), token_pattern=TOKEN_PATTERN).fit_transform(documents)
+    characters = vectorizer(analyzer="char_wb", ngram_range=(2, 5)).fit_transform(documents)
+    return sparse.hstack([words, characters], "csr").sorted_indices()
+
+
+def cached_tfidf(name: str) -> tuple:
+    return _cached(name, "tfidf", lambda: word_and_character_tfidf(name))
+
+
 def cached_counts(name: str, longest: int = 2) -> tuple:
-    """The training part of ``counts``, with class numbers, kept in build/ for the next run."""
-    path = Path("build", "counts", f"{name}-{longest}.npz")
+    """The training part of ``counts``."""
+    return _cached(name, str(longest), lambda: counts(name, ngram_range=(1, longest))[0])
+
+
+def _cached(name: str, kind: str, build: Callable[[], sparse.csr_matrix]) -> tuple:
+    """A matrix, kept in build/ for the next run, and its rows' class numbers."""
+    path = Path("build", "counts", f"{name}-{kind}.npz")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        sparse.save_npz(path, counts(name, ngram_range=(1, longest))[0], compressed=False)
+        sparse.save_npz(path, build(), compressed=False)
     return sparse.load_npz(path), np.unique(texts(name)[1], return_inverse=True)[1]

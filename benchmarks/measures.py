@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 
 
-def best_time(function: Callable[[], Any], budget: float = 1.0, most: int = 15) -> float:
+def best_time(
+    function: Callable[[], Any], budget: float = 1.0, most: int = 15, warm: bool = False
+) -> float:
     """The least of up to ``most`` wall times, repeating while ``budget`` seconds last.
 
-    The first call may compile, so it stands alone only if it is too long for that to matter.
+    The first call may compile, so it stands alone only if it is too long for that to matter,
+    or if the function is known to be ``warm``.
     """
     times: list[float] = []
-    while len(times) < most and sum(times) < (budget if len(times) != 1 else max(budget, 20)):
+    while len(times) < most and sum(times) < (
+        budget if warm or len(times) != 1 else max(budget, 20)
+    ):
         began = time.perf_counter()
         function()
         times.append(time.perf_counter() - began)

@@ -11,15 +11,10 @@ from mcflearn._core.linalg.workers import Workers
 
 
 class Problem:
-    """``precise=False`` gives the form that Newton's method would start on: float32, with the
-    columns rearranged."""
+    """In float64, whatever a fit would use."""
 
-    def __init__(
-        self, model: Any, X: Any, y: Any, weight: Any = None, precise: bool = True
-    ) -> None:
+    def __init__(self, model: Any, X: Any, y: Any, weight: Any = None) -> None:
         training = model._data(X, y, weight).training(Workers(1))
-        if not precise and training.rearranged is not None:
-            training = training.rearranged[1]
         config = model._options().config(
             training, model.loss, model.noise, model.noise_level, model.alpha
         )
@@ -28,8 +23,9 @@ class Problem:
         self._chunks = [slice(0, self.n_outputs)]
         if not self.loss.multinomial:
             self._chunks = list(gen_batches(self.n_outputs, PANEL_WIDTHS[0]))
-        dtype = np.float64 if precise else np.float32
-        self._objectives = [self.posed.objective(c, dtype, True) for c in self._chunks]
+        self._objectives = [
+            self.posed.objective(c, np.float64, whole_hessian=True) for c in self._chunks
+        ]
         self.objective = self._objectives[0]
 
     def table(self, coef: np.ndarray, intercept: np.ndarray, chunk: int = 0) -> np.ndarray:

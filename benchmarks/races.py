@@ -60,8 +60,8 @@ class Solver:
                     break
                 else:  # a step for each factor of ten that is left; a jump too far is walked back
                     failed, step = step, min(step + max(1, int(np.log10(excess))), reached - 1)
-            if best < 2:
-                best = min(best, best_time(lambda: self.fit(TOLERANCES[reached])))
+            if best < 1:
+                best = min(best, best_time(lambda: self.fit(TOLERANCES[reached]), 0.5, warm=True))
         return Result(self.name, best)
 
 

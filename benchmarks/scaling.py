@@ -13,7 +13,6 @@ from scipy import sparse
 
 from benchmarks import datasets
 from benchmarks.measures import best_time, duration, print_table
-from benchmarks.objective import Problem
 from mcflearn import MCFClassifier
 
 FIRST_FIT = """
@@ -51,7 +50,6 @@ def measurements() -> Iterator[tuple[str, str]]:
         "imdb: two threads against one",
         f"{cost(X, y, n_jobs=1)[0] / cost(X, y, n_jobs=2)[0]:.2f}×",
     )
-    yield "imdb: one Hessian product against streaming its bytes once", hessian_product(X, y)
     stacked = sparse.vstack([X] * 10, format="csr")
     yield "Ten copies of imdb's rows", growth(cost(stacked, np.tile(y, 10)), whole)
     same = cost(stacked, np.tile(y, 10), alpha=10)
@@ -70,18 +68,6 @@ def measurements() -> Iterator[tuple[str, str]]:
             environment = os.environ | {"NUMBA_CACHE_DIR": folder}
             seconds = subprocess.check_output([sys.executable, "-c", FIRST_FIT], env=environment)
             yield f"amazon-books: first fit {run}", duration(float(seconds))
-
-
-def hessian_product(X: Any, y: Any) -> str:
-    """On one thread. The product reads four bytes for each non-zero, twice."""
-    problem = Problem(MCFClassifier(noise="blankout"), X, y, precise=False)
-    weights = problem.objective.space.zeros()
-    point = problem.objective.at(weights)
-    product = best_time(lambda: point.hessian_product(point.gradient))
-    # Too long to stay in any cache, and then scaled back.
-    words = np.ones(16 * X.nnz, np.uint32)
-    stream = best_time(words.max) / 8
-    return f"{duration(product)} against {duration(stream)}: {product / stream:.1f}×"
 
 
 def main() -> None:
