@@ -1,0 +1,34 @@
+"""Which texts have a word that a model knows. Any string has some of its character n-grams."""
+
+import unicodedata
+
+import numpy as np
+
+from mcflearn._types import Array
+from mcflearn.text._tokens.corpus import Corpus, tokenize
+from mcflearn.text._tokens.vocabulary import Vocabulary
+
+
+def have_known_word(texts: list[str], vocabulary: Vocabulary) -> Array:
+    if vocabulary.words is None:
+        return np.ones(len(texts), bool)
+    corpus = tokenize(texts)
+    return _have_any(corpus, vocabulary.words.knows(corpus.words))
+
+
+def share_a_word(texts: list[str]) -> Array:
+    """The same for training texts, each against a vocabulary of the others."""
+    corpus = tokenize(texts)
+    n_texts = np.bincount(corpus.word_counts().indices, minlength=len(corpus.words))
+    return _have_any(corpus, n_texts > 1)
+
+
+def _have_any(corpus: Corpus, is_known: Array) -> Array:
+    is_word = np.fromiter(map(_is_word, corpus.words), bool, len(corpus.words))
+    so_far = np.append(0, (is_known & is_word)[corpus.texts.symbols].cumsum())
+    return np.diff(so_far[corpus.texts.bounds]) > 0
+
+
+def _is_word(token: str) -> bool:
+    """Emoji count, and punctuation does not."""
+    return any(map(str.isalnum, token)) or unicodedata.category(token[0]) == "So"
