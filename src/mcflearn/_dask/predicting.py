@@ -88,6 +88,8 @@ def _hits(predicted: Array, y: Array, weight: Array | float) -> PartialSum:
     weight = np.broadcast_to(weight, len(y))
     if not weight.any():
         return PartialSum(None)
+    if predicted.dtype == object:  # scikit-learn would refuse None, an abstention
+        return PartialSum((weight @ (predicted == y.ravel()),))
     return PartialSum((accuracy_score(y, predicted, normalize=False, sample_weight=weight),))
 
 

@@ -9,12 +9,15 @@ from mcflearn._types import Array
 # The margin, in standard errors. A one-sided 99% bound leaves room for having tried every floor.
 MARGIN = 2.326
 # No single answer may be this many times likelier to be wrong than the promise allows on average.
-# Otherwise easy rows pay for wild guesses, and the promise breaks once new rows are harder.
-MOST_RISK = 5
+# Otherwise easy rows pay for wild guesses, and the promise breaks once new rows are harder. Set
+# so that it holds on 20news, whose test messages are later than its training messages.
+MOST_RISK = 4
 NEVER = 1.0
 
 
-def fit_floor(confidence: Array, right: Array, weight: Array, n_rows: float, promise: float) -> float:
+def fit_floor(
+    confidence: Array, right: Array, weight: Array, n_rows: float, promise: float
+) -> float:
     """The lowest probability above which the answers keep the promise, or `NEVER`.
 
     ``n_rows`` is how many independent rows these are, which is fewer if they are repeated.

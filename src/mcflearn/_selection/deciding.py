@@ -19,7 +19,7 @@ from mcflearn._utils.link import Link
 
 # A threshold flatters the rows that it was set on. So each row is judged by one that was set on
 # the others, in this many parts.
-N_PARTS = 10
+N_PARTS = 5
 
 
 class OutOfFoldPredictions(NamedTuple):
@@ -45,6 +45,13 @@ class OutOfFoldPredictions(NamedTuple):
     def suspects(self) -> Array:
         """The rows' positions, with the likeliest wrong labels first."""
         return np.argsort(self.label_probabilities, kind="stable")
+
+    def spread(self, rows: Array, n_rows: int) -> "OutOfFoldPredictions":
+        """These entries at those positions among so many, and nothing at the others."""
+        spread = [np.full((n_rows, *each.shape[1:]), None, each.dtype) for each in self]
+        for wide, each in zip(spread, self, strict=True):
+            wide[rows] = each
+        return OutOfFoldPredictions(*spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,16 +143,15 @@ class HeldOutRows:
             **{name: defined(value) for name, value in figures.items()},
         )
 
-    def predictions(self, rule: DecisionRule, n_rows: int) -> OutOfFoldPredictions:
-        """A row that was held out several times gets the last of its predictions."""
+    def predictions(self, rule: DecisionRule, n_rows: int) -> OutOfFoldPredictions | None:
+        """If the goal asks for them. A row that was held out several times gets its last."""
+        if not self.goal.keep_out_of_fold:
+            return None
         scored, chosen = self.scored, self.scored.choose(_offsets(rule))
         labels = np.where(self._answered(rule, chosen), self.classes.astype(object)[chosen], None)  # type: ignore[call-overload]
-        found = OutOfFoldPredictions(
-            np.full(n_rows, None), np.full((n_rows, scored.n_classes), np.nan), np.full(n_rows, np.nan)
-        )
-        found.predictions[self.rows], found.probabilities[self.rows] = labels, np.exp(scored.log_p)
-        found.label_probabilities[self.rows] = found.probabilities[self.rows, scored.truth]
-        return found
+        chances = np.exp(scored.log_p)
+        of_labels = chances[np.arange(len(chosen)), scored.truth]
+        return OutOfFoldPredictions(labels, chances, of_labels).spread(self.rows, n_rows)
 
     def _confidence(self, chosen: Array) -> Array:
         """0 for a text with no known word, which no floor lets through."""
@@ -180,7 +186,9 @@ class HeldOutRows:
         never = [shown(cell_text(label)) for label in self.classes[unanswered]]
         outcome = "abstain on every row"
         if not unanswered.all():
-            outcome = f"never answer {never[0]}" if len(never) == 1 else "answer only the positive class"
+            outcome = (
+                f"never answer {never[0]}" if len(never) == 1 else "answer only the positive class"
+            )
         support = f"at most {best:.2f}" if best else "no promise"
         rows = counted(len(np.unique(self.rows)), "held-out row")
         return (

@@ -59,6 +59,7 @@ def make_folds(
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
     metadata: Mapping[str, object] | None = None,
+    every_row: bool = False,
 ) -> list[Split]:
     """Shuffled, stratified folds in which copies of a row stay together.
 
@@ -74,17 +75,19 @@ def make_folds(
         fold first.
     metadata
         What a splitter is given beside ``groups``.
+    every_row
+        Whether to run all the folds, and on Dask to hold out whole folds, not samples of them.
 
     Rows without weight are on neither side, and a fold with an empty side is left out.
     """
     is_ours = cv is None or isinstance(cv, Integral)
     n_folds = check_count("cv", cv, least=2) if is_ours and cv is not None else DEFAULT_FOLDS
     n_run, most = n_folds, data.n_rows
-    if cv is None:
+    if cv is None and not every_row:
         most = most if data.classes is None else MAX_HELD_OUT_SCORES // len(data.classes)
         n_run = min(n_folds, math.ceil(min(ENOUGH_HELD_OUT, most) * n_folds / data.n_rows))
     is_huge = not data.in_memory and data.n_rows > MAX_LISTED_ROWS
-    if is_huge and is_ours and groups is None and time is None:
+    if is_huge and is_ours and not every_row and groups is None and time is None:
         return _sampled_folds(cast("DaskData", data), n_folds, n_run, rng)
 
     labels = data.labels()
@@ -107,7 +110,7 @@ def make_folds(
             + " At least two different times are needed." * (time is not None)
         )
     splits = [Split(*pair) for pair in (pairs[:n_run] if is_ours else pairs)]
-    if not data.in_memory:
+    if not data.in_memory and not every_row:
         most = min(most, cast("DaskData", data).held_out_limit(len(splits)))
     return [Split(s.train, s.test[_at_most(most, len(s.test), rng)]) for s in splits]
 

@@ -17,6 +17,7 @@ from mcflearn._utils.link import Link
 from mcflearn._utils.parameters import check_choice, check_flag
 
 if TYPE_CHECKING:
+    from mcflearn._core.fitting.data import Data, RowSource
     from mcflearn._selection.calibration import Calibration
 
 # Each metric, with the measure that its thresholds are set for. Average precision and AUC judge
@@ -59,7 +60,9 @@ class Goal:
         if metric is not None:
             check_choice(option("metric"), metric, METRICS)
         if promise is not None and not (isinstance(promise, Real) and 0 < float(promise) < 1):
-            raise InputError(f"min_precision must be between 0 and 1, such as 0.9; got {promise!r}.")
+            raise InputError(
+                f"min_precision must be between 0 and 1, such as 0.9; got {promise!r}."
+            )
         keep = check_flag("keep_out_of_fold", parameters.get("keep_out_of_fold", False))
         return cls(metric, parameters.get("positive_class"), promise and float(promise), keep)
 
@@ -86,6 +89,13 @@ class Goal:
     def has_thresholds(self) -> bool:
         return METRICS.get(self.metric or "") is not None
 
+    def require_held_out_rows(self) -> None:
+        """Call it where there are none."""
+        if self.has_thresholds or self.min_precision or self.keep_out_of_fold:
+            raise InputError(
+                "No row can be held out, to set a decision on: each class has only one."
+            )
+
     def needs_every_row(self, n_rows: int, n_classes: int) -> bool:
         """Whether the search should run all its folds."""
         few = n_rows <= min(MOST_ROWS_FOR_ALL_FOLDS, MOST_SCORES_FOR_ALL_FOLDS / max(n_classes, 1))
@@ -100,6 +110,9 @@ class Goal:
         if self.metric is None or classes is None:
             return None
         return MetricScorer(self.metric, self.positive_in(classes), class_factors)
+
+
+NO_GOAL = Goal()
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +139,16 @@ class MetricScorer:
         if metric == "f1":
             return np.nan if positive is None else float(counts.f1[positive])
         return -counts.error if metric == "error" else getattr(counts, metric)
+
+
+def class_sizes(data: "RowSource") -> Array:
+    """The number of rows of each class, leaving out those without weight."""
+    return data.sum(_count_classes)[0]
+
+
+def _count_classes(batch: "Data") -> tuple[Array]:
+    assert batch.classes is not None
+    return (np.bincount(batch.target[batch.weight > 0], minlength=len(batch.classes)),)
 
 
 def scored_rows(held_out: OutOfFold, link: Link, class_factors: Array) -> Scored:
@@ -157,7 +180,9 @@ def fit_offsets(metric: str | None, rows: Scored, positive: int | None) -> Array
     sizes = np.bincount(rows.truth, rows.weight, rows.n_classes)
     if measure is None or np.count_nonzero(sizes) < 2:
         return None
-    if positive is not None and (rows.n_classes == 2 or metric not in ("macro_f1", "balanced_accuracy")):
+    if positive is not None and (
+        rows.n_classes == 2 or metric not in ("macro_f1", "balanced_accuracy")
+    ):
         return _offset_of_one(measure, rows, positive) if sizes[positive] else None
     # A class that no held-out row has is treated as the rarest that one has.
     rarity = np.log(sizes.max() / np.maximum(sizes, sizes[sizes > 0].min()))

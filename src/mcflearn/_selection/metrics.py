@@ -1,6 +1,7 @@
 """Errors and their 95% intervals. A regression's error is the root mean squared one."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from mcflearn._types import Array
 from mcflearn._utils.schema import Part, Schema, integer, optional
 
 _Z = 1.959964
+Number = TypeVar("Number", float, Array)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class HeldOut(Part):
     nested : bool
         Whether the tuning, too, was repeated without those rows.
     without_noise : float or None
-        The error of the same model at noise level 0, unless time ran out first.
+        The error of the same model at noise level 0, unless time ran out first or a metric has
+        moved the thresholds.
     baseline : float
         The error of always predicting the majority class, or the mean.
     unseen_groups, later_rows : Estimate or None
@@ -74,10 +77,15 @@ def share_interval(share: float, n_rows: float) -> tuple[float, float]:
     >>> [round(end, 3) for end in share_interval(0.0, 10)]
     [0.0, 0.278]
     """
-    slack = _Z**2 / n_rows
+    low, high = lower_share(share, n_rows, _Z), 1 - lower_share(1 - share, n_rows, _Z)
+    return max(0.0, low), min(1.0, high)
+
+
+def lower_share(share: Number, n_rows: Number, z: float) -> Number:
+    """The lower end of Wilson's interval, ``z`` standard errors down."""
+    slack = z**2 / n_rows
     reach = (slack * share * (1 - share) + slack**2 / 4) ** 0.5
-    centre = share + slack / 2
-    return max(0.0, (centre - reach) / (1 + slack)), min(1.0, (centre + reach) / (1 + slack))
+    return (share + slack / 2 - reach) / (1 + slack)
 
 
 def root_mean_square(values: Array) -> float:

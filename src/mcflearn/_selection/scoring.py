@@ -14,6 +14,7 @@ from mcflearn._utils.link import best_classes
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
+    from mcflearn._selection.goal import MetricScorer
     from mcflearn._selection.scorer import Scorer
 
 ModelT = TypeVar("ModelT")
@@ -49,7 +50,7 @@ class Metric(Generic[ModelT]):
     """
 
     calibrate: Callable[[OutOfFold, ModelT], Calibration] | None = None
-    scorer: "Scorer | None" = None
+    scorer: "Scorer | MetricScorer | None" = None
     as_estimator: (
         Callable[[Any, ModelT, Calibration | None], tuple["BaseEstimator", Matrix]] | None
     ) = None

@@ -19,6 +19,7 @@ import numpy as np
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.folds import Split
+from mcflearn._selection.goal import MetricScorer
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scoring import Metric, ModelT, row_errors, row_losses
 from mcflearn._types import Array
@@ -92,9 +93,20 @@ class Result(Generic[CandidateT, ModelT]):
         folds = folds or slice(min(len(self.folds), len(other.folds)))
         # NaN ranks last.
         ours, theirs = (max(-np.inf, result.mean("score", folds)) for result in (self, other))
-        if not math.isclose(ours, theirs, rel_tol=1e-12):
+        if not math.isclose(ours, theirs, rel_tol=1e-12, abs_tol=self._chance(other, folds)):
             return ours > theirs
         return self.mean("loss", folds) < (1 - by) * other.mean("loss", folds)
+
+    def _chance(self, other: Self, folds: slice) -> float:
+        """The difference in a ``metric`` that still counts as a tie: its standard error.
+
+        Such measures jump with a few rows, so within that the steadier loss chooses better.
+        """
+        pairs = zip(self.folds[folds], other.folds[folds], strict=False)
+        gains = [gain for a, b in pairs if np.isfinite(gain := a.score - b.score)]
+        if not isinstance(self.metric.scorer, MetricScorer) or len(gains) < 2:
+            return 0.0
+        return float(np.std(gains, ddof=1) / np.sqrt(len(gains)))
 
     def lead_over(self, other: Self) -> float:
         """The mean gain in loss on the folds that both ran, in standard errors.
@@ -262,7 +274,9 @@ class Search(Generic[CandidateT, ModelT]):
             losses, share = row_losses(part, calibration), part.weight / part.weight.sum()
             error, score = share @ row_errors(part, calibration), 0.0
             # The user's scorer runs in the user's thread.
-            if metric.scorer and metric.as_estimator:
+            if isinstance(metric.scorer, MetricScorer):
+                score = metric.scorer.of_scores(part, calibration)
+            elif metric.scorer and metric.as_estimator:
                 estimator, X = metric.as_estimator(self.fold(k), model, calibration)
                 score = metric.scorer.of_estimator(estimator, X, part)
             elif metric.scorer:

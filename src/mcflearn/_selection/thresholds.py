@@ -8,7 +8,7 @@ from mcflearn._selection.decisions import DecisionRule
 from mcflearn._types import Array
 from mcflearn._utils.link import Link, best_classes
 from mcflearn._utils.onnx_graph import Graph
-from mcflearn._utils.schema import Schema, finite, floats, integer, optional, require
+from mcflearn._utils.schema import Part, Schema, finite, floats, integer, optional, require
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +43,17 @@ class Thresholds(DecisionRule):
         for each in (self.offsets, self.floors):
             require(each is None or len(each) == max(2, n_outputs), "thresholds")
 
+    @property
+    def abstains(self) -> bool:
+        return self.floors is not None
+
     def classes(self, scores: Array, link: Link) -> Array:
         if self.offsets is None:
             return best_classes(scores)
-        return (link.log_probabilities(scores) + self.offsets).argmax(axis=1)
+        return self.preferences(scores, link).argmax(axis=1)
+
+    def preferences(self, scores: Array, link: Link) -> Array:
+        return link.log_probabilities(scores) + (0.0 if self.offsets is None else self.offsets)
 
     def answers(self, scores: Array, link: Link, chosen: Array) -> Array:
         if self.floors is None:

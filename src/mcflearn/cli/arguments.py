@@ -103,6 +103,25 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="tune and judge on rows that come later by it")
     add("--weight", metavar="COLUMN", help="how much each row counts")
 
+    add = parser.add_argument_group("the decision, for classes").add_argument
+    add(
+        "--metric",
+        help="tune and set thresholds for f1, macro_f1, balanced_accuracy, average_precision, "
+        "roc_auc, log_loss or error",
+    )
+    _positive(add, "the rarer of two")
+    add(
+        "--min-precision",
+        type=_FRACTION,
+        metavar="SHARE",
+        help="abstain where needed for this share of the answers to be right, such as 0.9",
+    )
+    add(
+        "--held-out",
+        metavar="OUT",
+        help="write each training row's out-of-fold prediction, likeliest wrong labels first",
+    )
+
     add = parser.add_argument_group("training").add_argument
     add("--time-budget", type=_AMOUNT, metavar="SECONDS", help="stop searching after this long")
     add("--seed", type=_SEED, default=0, metavar="N", help="seeds the folds (default: 0)")
@@ -177,11 +196,16 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--interval",
-        type=_number(float, 1e-9, 1, "between 0 and 1, such as 0.9"),
+        type=_FRACTION,
         metavar="SHARE",
         help="for a number, add the ends of a range that holds this share of rows, such as 0.9",
     )
     add("--explain", type=_COUNT, metavar="K", help="add each row's K largest contributions")
+    add(
+        "--uncertain-first",
+        action="store_true",
+        help="put the least certain rows first, to label next, and add where each came from",
+    )
     add("--raw", action="store_true", help="do not escape cells that a spreadsheet would run")
     _reading(parser)
 
@@ -196,6 +220,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
         help="the true values (default: as in training)",
     )
     add("--json", action="store_true", help="print the result as JSON")
+    _positive(add, "as in training")
     add("--report", metavar="OUT.html", help="also write a self-contained page with charts")
     _reading(parser)
 
@@ -213,6 +238,15 @@ def _export(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL")
     add("--onnx", required=True, metavar="OUT", help="where to write it")
     add("--double", action="store_true", help="take and give float64, not float32")
+
+
+def _positive(add: Callable[..., Any], default: str) -> None:
+    add(
+        "--positive",
+        "--positive-class",
+        metavar="CLASS",
+        help=f"the class that F1, AUC and average precision are about (default: {default})",
+    )
 
 
 def _model_and_files(parser: argparse.ArgumentParser) -> Callable[..., Any]:
@@ -253,5 +287,6 @@ def _number(kind: type, low: float, below: float, allowed: str) -> Callable[[str
 
 _AMOUNT = _number(float, 0, math.inf, "a number from 0 up")
 _SHARE = _number(float, 0, 1, "from 0 to below 1, such as 0.5")
+_FRACTION = _number(float, 1e-9, 1, "between 0 and 1, such as 0.9")
 _COUNT = _number(int, 1, 2**31, "a whole number from 1 up")
 _SEED = _number(int, 0, 2**32, "a whole number from 0 to 4294967295")

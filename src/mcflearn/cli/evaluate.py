@@ -2,11 +2,13 @@
 
 import json
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 from mcflearn._io.files import InputError
 from mcflearn._io.files.errors import counted, shown
 from mcflearn._io.files.writing import replacing
+from mcflearn._selection.goal import find_class
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.report import page
 from mcflearn.cli.summary import class_rows, headline_rows
@@ -16,6 +18,10 @@ from mcflearn.inspection._evaluation import Evaluation
 
 def run(arguments: Namespace) -> None:
     predictor = open_model(arguments)
+    if arguments.positive is not None:
+        if predictor.kind != "classes" or predictor.classes is None:
+            raise InputError("--positive is for a model that predicts one class for each row.")
+        predictor = replace(predictor, positive=find_class(arguments.positive, predictor.classes))
     source = source_for(predictor, arguments, labelled=True)
     if arguments.report:
         check_output(arguments.report, [arguments.model, *source.paths])

@@ -7,11 +7,18 @@ import numpy as np
 
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import counted
-from mcflearn._io.files.table import unique_names
+from mcflearn._io.files.table import join_cells, take_cells, unique_names
 from mcflearn._types import Array
-from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
+from mcflearn.cli.inputs import (
+    BATCH_ROWS,
+    batches_for,
+    check_output,
+    describe,
+    open_model,
+    source_for,
+)
 from mcflearn.cli.terminal import Remarks, warn
-from mcflearn.cli.writers import Column, open_writer
+from mcflearn.cli.writers import Column, Write, open_writer
 from mcflearn.linear_model._predictor import Predictor
 
 FLAG = "no_known_features"
@@ -23,6 +30,8 @@ def run(arguments: Namespace) -> None:
     predictor = open_model(arguments)
     if arguments.top and predictor.kind == "number":
         raise InputError("--top is for classes, but this model predicts a number.")
+    if arguments.uncertain_first and predictor.kind != "classes":
+        raise InputError("--uncertain-first is for a model that predicts one class for each row.")
     if arguments.interval:
         predictor.require_intervals()
     source = source_for(predictor, arguments, labelled=False)
@@ -33,9 +42,11 @@ def run(arguments: Namespace) -> None:
     first = next(batches, None)
     ids = [] if first is None else _id_columns(first, predictor, arguments.id)
     results = [*_result_names(predictor, arguments.top), *_extra_names(predictor, arguments), FLAG]
+    results += ["source"] * arguments.uncertain_first
     # An id column called "prediction" gives way, so that the results keep their names.
     names = [*unique_names([*results, *ids])[len(results) :], *results]
     remarks, featureless = Remarks(), 0
+    held: list[tuple[list[Column], Array]] = []
     with open_writer(path, names, arguments.raw) as write:
         for table in chain([] if first is None else [first], batches):
             predictions = predictor.predict(table)
@@ -45,10 +56,34 @@ def run(arguments: Namespace) -> None:
             flags = (~predictions.known).astype(int)
             scores = predictions.scores
             extras = _extras(predictor, table, scores, arguments)
-            write([*copied, *_results(predictor, scores, arguments.top), *extras, flags])
+            columns = [*copied, *_results(predictor, table, scores, arguments.top), *extras, flags]
+            if arguments.uncertain_first:
+                places = [table.where(row) for row in range(len(table))]
+                held.append(([*columns, places], _certainty(predictor, table, scores)))
+            else:
+                write(columns)
+        if held:
+            _write_sorted(write, held)
     describe(source, arguments.quiet)
     if featureless:
         warn(f"{counted(featureless, 'row')} had no feature that the model knows; see {FLAG}.")
+
+
+def _certainty(predictor: Predictor, table: Table, scores: Array) -> Array:
+    """The log odds of the chosen class against all the others, under the model's thresholds."""
+    assert predictor.link is not None
+    ranked = np.sort(predictor.rule.preferences(scores, predictor.link), axis=1)
+    certainty = ranked[:, -1] - np.logaddexp.reduce(ranked[:, :-1], axis=1)
+    if predictor.needs_word and len(table):
+        certainty[~predictor.has_known_word(table)] = -np.inf
+    return certainty
+
+
+def _write_sorted(write: Write, batches: list[tuple[list[Column], Array]]) -> None:
+    order = np.concatenate([keys for _, keys in batches]).argsort(kind="stable")
+    columns = [join_cells(parts) for parts in zip(*(batch for batch, _ in batches), strict=True)]
+    for start in range(0, len(order), BATCH_ROWS):
+        write([take_cells(column, order[start : start + BATCH_ROWS]) for column in columns])
 
 
 def _id_columns(table: Table, predictor: Predictor, given: list[str] | None) -> list[str]:
@@ -107,15 +142,19 @@ def _reason_count(predictor: Predictor, arguments: Namespace) -> int:
     return min(arguments.explain or 0, predictor.coef.shape[1] + 2)
 
 
-def _results(predictor: Predictor, scores: Array, top: int | None) -> list[Column]:
+def _results(predictor: Predictor, table: Table, scores: Array, top: int | None) -> list[Column]:
     if predictor.kind == "number":
         return list(predictor.choose(scores).T)
     labels = np.array(predictor.labels, dtype=object)
     chances = predictor.probabilities(scores).round(DECIMALS)
+    chosen, rows = predictor.choose(scores), np.arange(len(scores))
+    answers = np.where(predictor.answered(scores, chosen, table), labels[chosen], "").tolist()
     if top is None:
-        return [labels[predictor.choose(scores)].tolist(), *chances.T]
-    # Ranked by score, since probabilities can tie at 0 or 1.
+        return [answers, *chances.T]
+    # The decision comes first. The rest are ranked by score, since probabilities can tie at 0 or 1.
     against = np.c_[scores, -scores] if scores.shape[1] == 1 else -scores
-    rows = np.arange(len(scores))
-    ranks = against.argsort(axis=1, kind="stable").T[:top]
-    return [part for best in ranks for part in (labels[best].tolist(), chances[rows, best])]
+    against[rows, chosen] = -np.inf
+    columns: list[Column] = [answers, chances[rows, chosen]]
+    for best in against.argsort(axis=1, kind="stable").T[1:top]:
+        columns += [labels[best].tolist(), chances[rows, best]]
+    return columns

@@ -1,6 +1,7 @@
 """``mcflearn train``: read the files, fit a model from the table, and report."""
 
 import json
+import os
 from argparse import Namespace
 from collections import Counter
 from contextlib import nullcontext
@@ -14,9 +15,17 @@ from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import counted, listed, shown
 from mcflearn._io.files.table import name_key
 from mcflearn._io.models import write_model
-from mcflearn._io.models.records import StoredObject
+from mcflearn._io.models.records import StoredObject, without_rows
+from mcflearn._selection.goal import METRICS, Goal
 from mcflearn._utils.parameters import check_choice
 from mcflearn.cli.arguments import ROLE_OPTIONS
+from mcflearn.cli.decisions import (
+    describe_decision,
+    describe_ranking,
+    leads,
+    measure_rows,
+    write_held_out,
+)
 from mcflearn.cli.inputs import check_output, describe, source_of
 from mcflearn.cli.terminal import aligned, figure, say, show, warn
 from mcflearn.noise import NOISES
@@ -25,10 +34,13 @@ from mcflearn.tables._row_settings import RowSettings
 from mcflearn.tables._source import TableSource
 from mcflearn.tables._training import TrainedTable, train_table
 
+_BALANCED = ", classes weighted equally"
+
 
 def run(arguments: Namespace) -> None:
     check_choice("--loss", arguments.loss, ["auto", *LOSSES])
     check_choice("--noise", arguments.noise, ["auto", *NOISES])
+    Goal.of(vars(arguments))
     in_parts = arguments.scheduler is not None or arguments.memory_limit is not None
     with place(arguments.scheduler, arguments.memory_limit) if in_parts else nullcontext():
         source = read(arguments, in_parts)
@@ -38,13 +50,22 @@ def run(arguments: Namespace) -> None:
         announce(f"Tuning on {counted(source.n_rows, 'row')}...")
         with on_first_compile(lambda: announce("Compiling for this machine (first use only)...")):
             model = train_table(source, parameters, unlabelled)
-    write_model(StoredObject(estimator, parameters, vars(model)), arguments.output)
+        write_model(
+            StoredObject(estimator, parameters, without_rows(vars(model))), arguments.output
+        )
+        if model.out_of_fold_ is not None:
+            write_held_out(model.out_of_fold_, source, model.predictor_, arguments)
+            announce(f"Wrote {arguments.held_out}")
     report(model, source.sample, source.n_rows, arguments)
 
 
 def read(arguments: Namespace, in_parts: bool) -> TableSource:
     files = source_of(arguments.files, arguments, expected=(arguments.target or "label",))
     check_output(arguments.output, files.paths)
+    if arguments.held_out is not None:
+        check_output(arguments.held_out, files.paths, is_table=True)
+        if os.path.realpath(arguments.held_out) == os.path.realpath(arguments.output):
+            raise InputError("--held-out and --output name the same file.")
     by_row = RowSettings(arguments.weight, arguments.group, arguments.time)
     target, task, roles = arguments.target, arguments.task, by_row.roles(_role_overrides(arguments))
     if in_parts:
@@ -99,9 +120,23 @@ def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dic
     }
     if examples.task == "class":
         weight = "balanced" if arguments.balanced else None
-        return "TableClassifier", parameters | {"loss": arguments.loss, "class_weight": weight}
-    if arguments.balanced or arguments.loss not in ("auto", "quadratic"):
-        option = "--balanced" if arguments.balanced else f"--loss {arguments.loss}"
+        return "TableClassifier", parameters | {
+            "loss": arguments.loss,
+            "class_weight": weight,
+            "metric": arguments.metric,
+            "positive_class": arguments.positive,
+            "min_precision": arguments.min_precision,
+            "keep_out_of_fold": arguments.held_out is not None,
+        }
+    for_classes = {
+        "--balanced": arguments.balanced,
+        f"--loss {arguments.loss}": arguments.loss not in ("auto", "quadratic"),
+        "--metric": arguments.metric,
+        "--positive": arguments.positive,
+        "--min-precision": arguments.min_precision,
+        "--held-out": arguments.held_out,
+    }
+    if option := next((name for name, given in for_classes.items() if given), None):
         raise InputError(
             f"{option} is for classes, but {shown(examples.target)} is read as a number. "
             "Leave it out, or use --task class."
@@ -112,17 +147,19 @@ def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dic
 def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Namespace) -> None:
     held_out, chosen, is_class = model.held_out_, model.best_params_, examples.task == "class"
     assert held_out is not None
+    decision = model.decision_
     used = model.predictor_.features.columns
     unused = [name for name in examples.roles.of(*FEATURE_ROLES) if name not in used]
     if arguments.json:
         head = {"model": arguments.output, "task": examples.task, "rows": n_rows}
-        rest = {"held_out": asdict(held_out), "chosen": chosen, "roles": model.roles_}
+        figures = (asdict(decision) if decision else {}) | asdict(held_out)
+        rest = {"held_out": figures, "chosen": chosen, "roles": model.roles_}
         print(json.dumps(head | rest | {"unused_columns": unused}, indent=2, default=float))
         return
     error, low, high = (figure(x, is_class) for x in (held_out.error, held_out.low, held_out.high))
     method = "nested cross-validation" if held_out.nested else "cross-validation"
     lost = f", {arguments.missing:.0%} of each lost" if arguments.missing else ""
-    lost += ", classes weighted equally" * arguments.balanced
+    lost += _BALANCED * arguments.balanced
     for column, words in (
         (arguments.weight, "weighted by"),
         (arguments.group, "of unseen"),
@@ -139,15 +176,25 @@ def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Name
     show(
         f"Saved {arguments.output}: {features}, {chosen['loss']} loss, {noise}",
         *([f"Left out, as they did not lower the error: {listed(unused)}"] if unused else []),
-        f"Held-out {'error' if is_class else 'root mean squared error'} "
-        f"({counted(held_out.rows, 'row')}{lost}, {method})",
     )
+    basis = f"({counted(held_out.rows, 'row')}{lost}, {method})"
+    if decision and leads(decision):
+        show(
+            f"Held-out measures {basis.replace(_BALANCED, '')}",
+            *aligned(measure_rows(decision), right=[2]),
+        )
+        basis = f"({_BALANCED[2:]})" * arguments.balanced
+    elif decision:
+        show(describe_ranking(decision))
+    show(f"Held-out {'error' if is_class else 'root mean squared error'} {basis}".strip())
     rows = [
         ["", "this model", error, f"95% interval {low} to {high}"],
         ["", "without noise", figure(held_out.without_noise, is_class), ""],
         ["", "majority class" if is_class else "the mean", figure(held_out.baseline, is_class), ""],
     ]
-    if held_out.without_noise is None:
+    if METRICS.get(arguments.metric):
+        del rows[1]  # the search has compared them by the metric
+    elif held_out.without_noise is None:
         rows[1][3] = "not reached within --time-budget"
     for other, words in ((held_out.unseen_groups, "unseen"), (held_out.later_rows, "later")):
         if other is not None:
@@ -155,7 +202,7 @@ def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Name
             rows.append(
                 ["", f"on {words} {shown(other.column)}", error, f"95% interval {low} to {high}"]
             )
-    show(*aligned(rows, right=[2]))
+    show(*aligned(rows, right=[2]), *(describe_decision(decision) if decision else []))
 
 
 def _noise_of(chosen: dict[str, Any], prefix: str = "") -> str:

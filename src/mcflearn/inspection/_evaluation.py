@@ -8,8 +8,16 @@ import numpy as np
 
 from mcflearn._io.files import InputError, Table, concatenate
 from mcflearn._io.files.errors import counted, listed
+from mcflearn._selection.measures import (
+    SMALLEST_PROBABILITY,
+    Counts,
+    defined,
+    is_skewed,
+    rarer_class,
+)
 from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_interval
 from mcflearn._types import Array
+from mcflearn.inspection._ranking import KeptProbabilities, PrecisionRecall
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._damage import Damage
 from mcflearn.tables._columns.formats import ColumnFormat
@@ -41,6 +49,8 @@ class Evaluation:
         self.mistakes: list[Mistake] = []
         self.rows = self.unlabelled = self.featureless = 0
         self._parts: list[tuple[Array, ...]] = []
+        self._probabilities = KeptProbabilities()
+        self._answered = self._answered_rightly = 0
         self._keep_sample = keep_sample
         # A model that was not trained on such a column leaves its format to the first batch.
         stored = predictor.target_format
@@ -67,9 +77,14 @@ class Evaluation:
         guess = self._guess(scores)
         if self.is_class:
             truth = np.array([self.places.setdefault(y, len(self.places)) for y in truth])
+            log_p, rows = self.predictor.log_probabilities(scores), np.arange(len(table))
             chances = np.c_[self.predictor.probabilities(scores), np.zeros(len(table))]
-            of_truth = chances[np.arange(len(table)), np.minimum(truth, chances.shape[1] - 1)]
-            self._parts.append((truth, guess, confidence := chances.max(axis=1), of_truth))
+            of_truth = chances[rows, np.minimum(truth, chances.shape[1] - 1)]
+            self._parts.append((truth, guess, confidence := chances[rows, guess], of_truth))
+            self._probabilities.add(log_p, truth)
+            answered = self.predictor.answered(scores, guess, table)
+            self._answered += int(answered.sum())
+            self._answered_rightly += int((truth == guess)[answered].sum())
             sizes = np.where(truth != guess, confidence, 0)
         else:
             self._parts.append((truth, guess))
@@ -123,6 +138,19 @@ class Evaluation:
         kept = np.searchsorted(-falling, -thresholds, side="right")
         return thresholds, kept / self.rows, (truth == guess)[order].cumsum()[kept - 1] / kept
 
+    def precision_recall(self) -> PrecisionRecall | None:
+        """None for numbers, and where no row has the positive class."""
+        if not self.is_class:
+            return None
+        return self._probabilities.curve(self._positive(), self.predictor.labels)
+
+    def _positive(self) -> int | None:
+        """The model's own. One that has none takes the rarer of two classes in these rows."""
+        if self.predictor.positive is not None:
+            return self.predictor.positive
+        n_classes = len(self.predictor.labels)
+        return rarer_class(np.bincount(self.columns()[0], minlength=n_classes)[:n_classes])
+
     def robustness(self) -> tuple[list[float], int]:
         """The error at each of `LOST_SHARES`, and the number of rows that it was measured on."""
         assert self._sample is not None
@@ -140,26 +168,31 @@ class Evaluation:
 
     def _class_measures(self, error: float) -> dict[str, Any]:
         truth, guess, _, of_truth = self.columns()
-        actual, predicted, right = (
-            np.bincount(places, minlength=len(self.places)).tolist()
-            for places in (truth, guess, truth[truth == guess])
+        counts, positive = (
+            Counts.of(truth, guess, np.ones(self.rows), len(self.places)),
+            self._positive(),
         )
+        figures = zip(counts.actual, counts.precision, counts.recall, counts.f1, strict=True)
         classes: dict[str, dict[str, Any]] = {
-            label: {
-                "rows": a,
-                "precision": r / p if p else None,
-                "recall": r / a if a else None,
-                "f1": 2 * r / (a + p) if a + p else None,
-            }
-            for label, a, p, r in zip(self.places, actual, predicted, right, strict=True)
+            label: {"rows": int(n), "precision": defined(p), "recall": defined(r), "f1": defined(f)}
+            for label, (n, p, r, f) in zip(self.places, figures, strict=True)
         }
+        ranking = self._probabilities.rows().ranking_measures(positive)
         stated, accuracy, rows = self.calibration()
         return {
             "interval": share_interval(error, self.rows),
-            "baseline_error": 1 - max(actual) / self.rows,
+            "baseline_error": float(1 - counts.actual.max() / self.rows),
             "accuracy": 1 - error,
-            "macro_f1": float(np.mean([c["f1"] for c in classes.values() if c["f1"] is not None])),
-            "log_loss": float(-np.log(np.maximum(of_truth, 1e-15)).mean()),
+            "macro_f1": counts.macro_f1,
+            "balanced_accuracy": counts.balanced_accuracy,
+            "skewed": is_skewed(counts.actual),
+            "positive_class": None if positive is None else self.predictor.labels[positive],
+            "f1": None if positive is None else defined(counts.f1[positive]),
+            **{name: defined(value) for name, value in ranking.items()},
+            "min_precision": getattr(self.predictor.rule, "min_precision", None),
+            "coverage": self._answered / self.rows,
+            "precision": self._answered_rightly / self._answered if self._answered else None,
+            "log_loss": float(-np.log(np.maximum(of_truth, SMALLEST_PROBABILITY)).mean()),
             "calibration_error": float(np.abs(stated - accuracy) @ rows / self.rows),
             "classes": classes,
         }

@@ -143,7 +143,7 @@ class LinearClassifier(ClassifierMixin, PredictsClasses, LinearModel):
             from mcflearn._dask.predicting import score
 
             return score(self, X, y, sample_weight)
-        return super().score(X, y, sample_weight)
+        return PredictsClasses.score(self, X, y, sample_weight)
 
     def _local_data(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> Data:
         X = check_matrix(

@@ -71,6 +71,10 @@ class Block(Part, ABC):
     def empties_outliers(self) -> bool:
         return False
 
+    def has_known_word(self, table: Table) -> Array:
+        """For each row, whether this block finds a whole word that it knows."""
+        return np.zeros(len(table), bool)
+
     def corrupt(self, table: Table, X: Matrix, damage: "Damage") -> Matrix:
         """The features of the rows after the damage. ``X`` holds those before it."""
         return damage.values(X)

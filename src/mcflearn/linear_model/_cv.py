@@ -38,7 +38,8 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
         A number gives that many shuffled, stratified folds. None is five such folds, of which
         only enough are run to hold out 10,000 rows. In both cases identical rows share a fold.
     scoring : str or scorer, optional
-        None is the Brier score of the calibrated probabilities.
+        Compares candidates in place of ``metric``, and sets no threshold. Without either, they
+        are compared by the Brier score of the calibrated probabilities.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the folds and the test corruption.
     time_budget : float, optional
@@ -51,6 +52,16 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
         As for :class:`MCFClassifier`.
     tol, max_iter, n_jobs
         Likewise.
+    metric : str, optional
+        "f1", "macro_f1", "balanced_accuracy", "average_precision", "roc_auc", "log_loss" or
+        "error". The search tunes for it, and ``predict`` gets the thresholds that serve it.
+    positive_class : optional
+        The class that F1, AUC and average precision are about. None is the rarer of two.
+    min_precision : float, optional
+        The share of answers that must be right, such as 0.9. ``predict`` then gives None for the
+        rows that it is not sure enough of.
+    keep_out_of_fold : bool, default=False
+        Whether to hold out every training row in turn, for ``out_of_fold_``.
 
     Attributes
     ----------
@@ -65,6 +76,12 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
     cv_results_ : dict
         Columns as in ``GridSearchCV``, with ``mean_test_error`` and ``n_folds``. The means of a
         dropped candidate assume that it stays as far behind as it was on the folds that it ran.
+    decision_ : Decision
+        The ``threshold``, the expected ``coverage``, and held-out measures such as ``roc_auc``,
+        ``average_precision`` and ``f1``.
+    out_of_fold_ : OutOfFoldPredictions or None
+        Each training row's ``predictions`` and ``probabilities`` by a model that had not seen it,
+        and ``suspects``, the rows with the likeliest wrong labels first. It is not saved.
 
     Examples
     --------
@@ -97,6 +114,10 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
         max_iter: int = 200,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        metric: str | None = None,
+        positive_class: object = None,
+        min_precision: float | None = None,
+        keep_out_of_fold: bool = False,
     ) -> None:
         self.losses = losses
         self.noises = noises
@@ -117,6 +138,10 @@ class MCFClassifierCV(TunedFit, LinearClassifier):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.metric = metric
+        self.positive_class = positive_class
+        self.min_precision = min_precision
+        self.keep_out_of_fold = keep_out_of_fold
 
 
 class MCFRegressorCV(TunedFit, LinearRegressor):

@@ -13,6 +13,7 @@ from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.corruption import TestCorruption, corrupt_held_out
 from mcflearn._selection.folds import Split
+from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scoring import row_losses
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.link import Link
@@ -72,8 +73,7 @@ class DepthSearch(MatrixSearch):
 
     def refit(self, best: MatrixResult, calibrated: bool = True) -> Model:
         model, held_out = super().refit(best, calibrated), best.out_of_fold
-        seen = (self._seen[split] for split in self._splits[: len(best.models)])
-        evidence, totals = map(np.concatenate, zip(*seen, strict=True))
+        evidence, totals = self._seen_by(best)
         gaps, link = model.missing_rule, model.link
         assert isinstance(gaps, Marginalizer)
         scale, calibration = (1.0, None) if link is None else (link.scale, Calibration(link))
@@ -92,6 +92,17 @@ class DepthSearch(MatrixSearch):
         bounds = Bounds(LOWEST, HIGHEST)
         found = minimize(cost, START, method="Nelder-Mead", bounds=bounds, options=options)
         return replace(model, missing_rule=depth_at(found.x))
+
+    def out_of_fold(self, best: MatrixResult, model: Model) -> OutOfFold:
+        held_out, (evidence, totals) = best.out_of_fold, self._seen_by(best)
+        assert isinstance(model.missing_rule, Depth)
+        assert model.link is not None
+        scores = model.missing_rule.blend(held_out.scores, evidence / model.link.scale, totals)
+        return replace(held_out, scores=scores)
+
+    def _seen_by(self, best: MatrixResult) -> list[Array]:
+        seen = (self._seen[split] for split in self._splits[: len(best.models)])
+        return [np.concatenate(parts) for parts in zip(*seen, strict=True)]
 
     def _log_rates(self, rows: Data) -> Array:
         """Multinomial naive Bayes's weights, with Laplace's smoothing."""

@@ -4,10 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from mcflearn._io.files import Table
+from mcflearn._selection.deciding import HeldOutRows, OutOfFoldPredictions
+from mcflearn._selection.thresholds import Decision
 from mcflearn._types import Array, Rows
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._contributions import explain_rows
@@ -45,6 +49,10 @@ class PredictorEstimator(BaseEstimator):
         """The (n_rows, n_outputs) scores of what a user passed."""
         raise NotImplementedError
 
+    def _table(self, X: Rows) -> Table:
+        """What a user passed, for the estimators that read texts or tables."""
+        raise NotImplementedError
+
     def _explain(self, row: Table, label: object) -> list[Contribution]:
         predictor = self._predictor()
         labels = [] if predictor.classes is None else predictor.classes.tolist()
@@ -59,6 +67,8 @@ class PredictorEstimator(BaseEstimator):
 class PredictsClasses(PredictorEstimator):
     classes_ = PredictorField("classes")
     link_ = PredictorField("link")
+    decision_: Decision | None
+    out_of_fold_: OutOfFoldPredictions | None
 
     def decision_function(self, X: Rows) -> Array:
         """Compute the linear scores.
@@ -85,9 +95,47 @@ class PredictsClasses(PredictorEstimator):
         Returns
         -------
         ndarray of shape (n_rows,)
-            Labels, of the type that ``fit`` was given.
+            Labels, of the type that ``fit`` was given. With ``min_precision`` they are objects,
+            and None where the model abstains.
         """
-        return self._predictor().decide(self._scores(X))
+        predictor = self._predictor()
+        if not predictor.needs_word:
+            return predictor.answer(self._scores(X), None)
+        table = self._table(X)
+        return predictor.answer(predictor.predict(table).scores, table)
+
+    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Measure the share of rows that are predicted rightly. An abstention is not right.
+
+        Parameters
+        ----------
+        X : rows in any form that ``fit`` takes
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        if self._predictor().rule.abstains:
+            check_consistent_length(predicted, y, sample_weight)
+            truth = np.ravel(y)
+            truth = truth.astype(self.classes_.dtype) if truth.dtype.kind in "mM" else truth
+            return float(np.average(predicted == truth.astype(object), weights=sample_weight))
+        if predicted.dtype.kind in "fmM":  # scikit-learn takes these for amounts
+            both = np.append(predicted, np.asarray(y, predicted.dtype))
+            predicted, y = np.split(np.unique(both, return_inverse=True)[1], [len(predicted)])
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def _adopt_decision(self, rows: HeldOutRows | None, n_rows: int) -> None:
+        """Give ``predictor_`` the rule that the held-out rows call for, if there are any."""
+        self.decision_ = self.out_of_fold_ = None
+        if rows is not None:
+            rule = rows.fit_rule()
+            self.predictor_ = replace(self.predictor_, rule=rule, positive=rows.positive)
+            self.decision_ = rows.describe(rule)
+            self.out_of_fold_ = rows.predictions(rule, n_rows)
 
     def predict_proba(self, X: Rows) -> Array:
         """Estimate the probability of each class.

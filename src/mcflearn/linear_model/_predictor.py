@@ -21,6 +21,7 @@ from mcflearn._utils.schema import (
     Schema,
     either,
     floats,
+    integer,
     one_of,
     optional,
     require,
@@ -69,6 +70,8 @@ class Predictor(Part):
     lost_as_zero : bool
         Whether the model expects a lost number to read 0, and not to be empty.
     intervals : Intervals or None
+    positive : int or None
+        The position of the class that AUC, average precision and F1 are about.
     """
 
     features: FeatureMap
@@ -84,6 +87,7 @@ class Predictor(Part):
     ids: tuple[str, ...] = ()
     lost_as_zero: bool = False
     intervals: Intervals | None = None
+    positive: int | None = None
 
     schema = Schema(
         features=FeatureMap,
@@ -99,6 +103,7 @@ class Predictor(Part):
         ids=tuple_of(str),
         lost_as_zero=bool,
         intervals=optional(Intervals),
+        positive=optional(integer),
     )
 
     def __post_init__(self) -> None:
@@ -116,6 +121,7 @@ class Predictor(Part):
             require((self.link.kind == "sigmoid") == (n_classes > n_outputs), "link")
             if self.missing is not None:
                 self.missing.check_classes(n_classes)
+        require(self.positive is None or 0 <= self.positive < len(self.labels), "positive class")
         self.rule.check_outputs(n_outputs)
 
     @property
@@ -221,6 +227,29 @@ class Predictor(Part):
         """Each row's class, or its first number."""
         chosen = self.choose(scores)
         return chosen[:, 0] if self.classes is None else self.classes[chosen]
+
+    def answered(self, scores: Array, chosen: Array, table: Table | None) -> Array:
+        """Which rows get their ``chosen`` class, and no abstention. ``table`` gave the scores."""
+        assert self.link is not None
+        answered = self.rule.answers(scores, self.link, chosen)
+        return answered & self.has_known_word(table) if table and self.needs_word else answered
+
+    @property
+    def needs_word(self) -> bool:
+        """Whether the model abstains on a text with no known word."""
+        return getattr(self.rule, "needs_word", False)
+
+    def has_known_word(self, table: Table) -> Array:
+        return np.any([block.has_known_word(table) for block in self.features.blocks], axis=0)
+
+    def answer(self, scores: Array, table: Table | None) -> Array:
+        """`decide`, as objects and with None for each abstention if the model can abstain."""
+        if self.classes is None or not self.rule.abstains:
+            return self.decide(scores)
+        chosen = self.choose(scores)
+        answers = self.classes.astype(object)[chosen]
+        answers[~self.answered(scores, chosen, table)] = None
+        return answers
 
     def onnx(self, graph: Graph) -> None:
         """Add the nodes of the whole model, and its outputs."""

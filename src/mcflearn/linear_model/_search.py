@@ -15,6 +15,7 @@ from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.calibration import Calibration, calibrate, unadjusted_link
 from mcflearn._selection.corruption import TestCorruption, corrupt_held_out
 from mcflearn._selection.folds import Split
+from mcflearn._selection.goal import MetricScorer
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
@@ -82,7 +83,7 @@ class MatrixSearch:
         rng: np.random.Generator,
         *,
         test: TestCorruption | None = None,
-        scorer: "Scorer | None" = None,
+        scorer: "Scorer | MetricScorer | None" = None,
         as_estimator: Callable[..., Any] | None = None,
         deadline: float = np.inf,
         exhaustive: bool = False,
@@ -136,10 +137,11 @@ class MatrixSearch:
                     rival.release()
             advance(max(0, total - len(search.results)))
         assert best is not None
-        if search.metric.scorer and np.isnan(best.score):
+        # A metric that is undefined, as with one row of a class, leaves the choice to the loss.
+        scorer = search.metric.scorer
+        if scorer and not isinstance(scorer, MetricScorer) and np.isnan(best.score):
             raise ValueError(
-                f"scoring={search.metric.scorer.scoring!r} is NaN on every fold; use another, or "
-                "fewer folds."
+                f"scoring={scorer.scoring!r} is NaN on every fold; use another, or fewer folds."
             )
         return best
 
@@ -153,6 +155,10 @@ class MatrixSearch:
         model = train(self._training, config, best.models[0].fit)
         missing = self._missing or fit_marginalizer(self._data, self._training, self._effort)
         return replace(model, link=link or model.link, missing_rule=missing)
+
+    def out_of_fold(self, best: MatrixResult, model: Model) -> OutOfFold:
+        """The winner's held-out scores, as the ``model`` from `refit` would give them."""
+        return best.out_of_fold
 
     def _trials(self, best: MatrixResult) -> list[Trial]:
         folds = ((self.search.fold(k).with_gaps, model) for k, model in enumerate(best.models))

@@ -14,7 +14,9 @@ from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._io.files.errors import check_classes
 from mcflearn._selection.calibration import Calibration
-from mcflearn._selection.folds import make_folds
+from mcflearn._selection.deciding import HeldOutRows
+from mcflearn._selection.folds import DEFAULT_FOLDS, make_folds
+from mcflearn._selection.goal import Goal, class_sizes
 from mcflearn._selection.scorer import Scorer
 from mcflearn._selection.search import parameters_of
 from mcflearn._types import Matrix
@@ -22,6 +24,7 @@ from mcflearn._utils.parameters import check_flag, check_non_negative
 from mcflearn.linear_model._base import LinearModel, unchanged_on_error
 from mcflearn.linear_model._depth_search import DepthSearch, varies_in_depth
 from mcflearn.linear_model._estimators import MCFClassifier, MCFRegressor
+from mcflearn.linear_model._fitted import PredictsClasses
 from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.linear_model._model import Model
 from mcflearn.linear_model._search import MatrixFold, MatrixSearch
@@ -65,9 +68,15 @@ class TunedFit(LinearModel):
             data = self._data(X, y, sample_weight)
             if data.classes is not None:
                 check_classes(len(data.classes), data.n_rows, "y")
+            goal = Goal.of(vars(self))
+            if data.classes is not None:
+                goal = goal.for_classes(data.classes, class_sizes(data))
             to_split, scorer = self._route(data, sample_weight, groups, params)
             rng = as_generator(self.random_state)
-            splits = make_folds(data, rng, self.cv, to_split.pop("groups", None), metadata=to_split)
+            cv, groups = self.cv, to_split.pop("groups", None)
+            if cv is None and for_classes and goal.needs_every_row(data.n_rows, len(data.classes)):
+                cv = DEFAULT_FOLDS
+            splits = make_folds(data, rng, cv, groups, None, to_split, goal.keep_out_of_fold)
             test = check_test_corruption(self.test_corruption)
             tuner = (DepthSearch if varies_in_depth(test, self.noises) else MatrixSearch)(
                 data,
@@ -76,7 +85,7 @@ class TunedFit(LinearModel):
                 workers,
                 rng,
                 test=test,
-                scorer=scorer,
+                scorer=scorer or goal.scorer(data.classes, data.class_factors),
                 as_estimator=self._as_estimator,
                 deadline=deadline,
                 exhaustive=check_flag("exhaustive", self.exhaustive),
@@ -89,6 +98,10 @@ class TunedFit(LinearModel):
             model = tuner.refit(best, calibrated)
 
             self._adopt(model, data)
+            if isinstance(self, PredictsClasses):
+                scores = tuner.out_of_fold(best, model)
+                rows = HeldOutRows.of(goal, self.classes_, data.class_factors, scores, self.link_)
+                self._adopt_decision(rows, data.n_rows)
             if data.traffic:
                 self.traffic_["held_out_rows"] = sum(len(split.test) for split in splits)
             chosen = best.candidate

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score
 
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import check_classes
@@ -79,7 +77,10 @@ class _TableModel(PredictsTables):
             warnings.warn(note, stacklevel=2)
         extra = None if unlabelled is None else self._as_table(unlabelled)
         source = by_row.applied_to(TableSource.of(examples), len(table))
-        vars(self).update(vars(train_table(source, vars(self), extra)))
+        trained = train_table(source, vars(self), extra)
+        if (found := trained.out_of_fold_) is not None and source.n_rows < len(table):
+            trained = replace(trained, out_of_fold_=found.spread(examples.table.lines, len(table)))
+        vars(self).update(vars(trained))
         return self
 
     def _examples(
@@ -140,6 +141,16 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         Whether a column that later rows lack is read as empty, and not refused.
     encoder : str or path, optional
         A pretrained sentence encoder for the text columns, as for :class:`TextClassifier`.
+    metric : str, optional
+        "f1", "macro_f1", "balanced_accuracy", "average_precision", "roc_auc", "log_loss" or
+        "error". The search tunes for it, and ``predict`` gets the thresholds that serve it.
+    positive_class : optional
+        The class that F1, AUC and average precision are about. None is the rarer of two.
+    min_precision : float, optional
+        The share of answers that must be right, such as 0.9. ``predict`` then gives None for the
+        rows that it is not sure enough of.
+    keep_out_of_fold : bool, default=False
+        Whether to hold out every training row in turn, for ``out_of_fold_``.
 
     Attributes
     ----------
@@ -157,6 +168,12 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         "pairs" where those were compared.
     predictor_ : Predictor
         The features, with the weights ``coef`` and ``intercept``.
+    decision_ : Decision
+        The ``threshold``, the expected ``coverage``, and held-out measures such as ``roc_auc``,
+        ``average_precision`` and ``f1``.
+    out_of_fold_ : OutOfFoldPredictions or None
+        Each training row's ``predictions`` and ``probabilities`` by a model that had not seen it,
+        and ``suspects``, the rows with the likeliest wrong labels first. It is not saved.
 
     Examples
     --------
@@ -194,6 +211,10 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         date_order: str | None = None,
         absent_as_empty: bool = False,
         encoder: EncoderName | None = None,
+        metric: str | None = None,
+        positive_class: object = None,
+        min_precision: float | None = None,
+        keep_out_of_fold: bool = False,
     ) -> None:
         self.roles = roles
         self.loss = loss
@@ -211,25 +232,12 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         self.date_order = date_order
         self.absent_as_empty = absent_as_empty
         self.encoder = encoder
+        self.metric = metric
+        self.positive_class = positive_class
+        self.min_precision = min_precision
+        self.keep_out_of_fold = keep_out_of_fold
 
-    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows that are predicted rightly. Labels such as 3.5 are allowed.
-
-        Parameters
-        ----------
-        X : dataframe or dict of columns
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), optional
-
-        Returns
-        -------
-        float
-        """
-        predicted = self.predict(X)
-        if predicted.dtype.kind in "fmM":  # scikit-learn takes these for amounts
-            both = np.append(predicted, np.asarray(y, predicted.dtype))
-            predicted, y = np.split(np.unique(both, return_inverse=True)[1], [len(predicted)])
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+    score = PredictsClasses.score
 
 
 class TableRegressor(RegressorMixin, _TableModel):

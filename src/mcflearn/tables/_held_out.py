@@ -5,12 +5,16 @@ also cheap, the search is therefore repeated inside an outer cross-validation.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mcflearn._io.files import Table
 from mcflearn._io.files.errors import advice, shown
-from mcflearn._selection.folds import Split
+from mcflearn._selection.deciding import HeldOutRows
+from mcflearn._selection.folds import Split, make_folds
+from mcflearn._selection.goal import Goal
 from mcflearn._selection.intervals import Intervals
 from mcflearn._selection.metrics import (
     Estimate,
@@ -25,6 +29,7 @@ from mcflearn._utils.progress import progress_bar
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._corrupt import as_generator
 from mcflearn.noise._damage import Damage
+from mcflearn.tables._deciding import held_out_rows, over_all_classes, rows_of
 from mcflearn.tables._dependence import find_group_column, find_time_column
 from mcflearn.tables._learning import Learner
 from mcflearn.tables._row_settings import read_groups, read_times
@@ -56,26 +61,55 @@ def is_nested(source: TableSource) -> bool:
 
 def estimate_error(
     learner: Learner, learned: Learned, settings: Settings
-) -> tuple[Learned, HeldOut]:
-    """The model to keep, and its figures.
+) -> tuple[Learned, HeldOut, HeldOutRows | None]:
+    """The model to keep, its figures and, for classes, the rows of any nested cross-validation.
 
     Searches go by a finer measure than the error, which can therefore be lower without noise. The
-    model without noise is then kept, unless the user has fixed a level.
+    model without noise is then kept, unless the user has fixed a level or another metric.
     """
-    may_drop_noise = settings.noise_level is None
+    source, goal, nested = learner.source, settings.goal, None
+    may_drop_noise = settings.noise_level is None and goal.metric in (None, "error")
     quiet = replace(settings, noise_level=0.0)
-    if is_nested(learner.source):
-        figures, clean = _nested_figures(learner, learned, settings)
+    if is_nested(source):
+        (figures, nested), (clean, clean_rows) = _nested_figures(learner, learned, settings)
         if may_drop_noise and clean.error < figures.error:
             learned, figures = learner.learn(quiet) if _is_noisy(learned) else learned, clean
-        held_out = figures.held_out(True, clean.error)
+            nested = clean_rows
+        held_out = figures.held_out(True, None if goal.has_thresholds else clean.error)
     else:
-        clean_error = learned.without_noise()
+        clean_error = None if goal.has_thresholds else learned.without_noise()
         if may_drop_noise and clean_error is not None and clean_error < learned.error:
             rival = learner.learn(quiet)
             learned, clean_error = rival if rival.error < learned.error else learned, rival.error
-        held_out = _search_figures(learned.error, learned.out_of_fold).held_out(False, clean_error)
-    return learned, _with_other_folds(held_out, learner.source, learned, settings)
+        figures = _search_figures(source, goal, learned, learned.error, learned.out_of_fold)
+        held_out = figures.held_out(False, clean_error)
+    return learned, _with_other_folds(held_out, source, learned, settings), nested
+
+
+def hold_out_in_turn(learner: Learner, learned: Learned, settings: Settings) -> HeldOutRows:
+    """Every row's probabilities, for rows on Dask, of which a search holds out only a sample.
+
+    The search is repeated with each fold's weights at 0, and the workers score the rows.
+    """
+    source, data = learner.source, learner.data(learned, settings)
+    rng, labels = as_generator(settings.random_state), data.labels()
+    splits, parts = make_folds(data, rng, None, source.groups, source.time, every_row=True), []
+    with progress_bar("Holding out each row", len(splits), settings.verbose) as advance:
+        for done, split in enumerate(splits):
+            weight = np.zeros(source.n_rows)
+            weight[split.train] = 1 if source.weight is None else source.weight[split.train]
+            quiet = replace(settings.with_time(1 / (len(splits) - done)), verbose=False)
+            predictor = learner.of(replace(source, weight=weight)).learn(quiet).predictor
+            scores = np.concatenate(source.map(partial(_scores_by, predictor)))[split.test]
+            held = labels.take(split.test)
+            log_p = predictor.log_probabilities(scores)
+            parts.append(OutOfFold(split.test, log_p, held.target, held.weight))
+            advance(1)
+    return rows_of(source, settings.goal, learned.predictor, OutOfFold.joined(parts))
+
+
+def _scores_by(predictor: Predictor, table: Table) -> Array:
+    return predictor.predict(table).scores
 
 
 def describe_dependence(held_out: HeldOut) -> list[str]:
@@ -121,7 +155,8 @@ def _with_other_folds(
     def estimate(column: str, other: TableSource) -> Estimate | None:
         if settings.time_left == 0:
             return None
-        return Estimate(column, *_search_figures(*learned.repeated(other))[:4])
+        figures = _search_figures(other, settings.goal, learned, *learned.repeated(other))
+        return Estimate(column, *figures[:4])
 
     if source.n_rows < FEWEST_FOR_OTHER_FOLDS:
         return held_out
@@ -134,27 +169,38 @@ def _with_other_folds(
     return held_out
 
 
-def _search_figures(error: float, held_out: OutOfFold) -> _Figures:
+def _search_figures(
+    source: TableSource, goal: Goal, learned: Learned, error: float, held_out: OutOfFold
+) -> _Figures:
+    """``error`` is the search's, which chooses the likeliest class whatever the thresholds."""
     n_rows = len(np.unique(held_out.rows))
+    if goal.has_thresholds:
+        chosen = held_out_rows(source, goal, learned.predictor, held_out).fair_choices()
+        error = float(np.average(chosen != held_out.target, weights=held_out.weight))
     if held_out.target.ndim == 1:
         return _class_figures(error, held_out.target, held_out.weight, n_rows)
     y = held_out.target[:, 0]
     return _number_figures(error, held_out.scores[:, 0] - y, y, held_out.weight, n_rows)
 
 
-def _nested_figures(learner: Learner, learned: Learned, settings: Settings) -> list[_Figures]:
+def _nested_figures(
+    learner: Learner, learned: Learned, settings: Settings
+) -> list[tuple[_Figures, HeldOutRows | None]]:
     """With noise and without."""
     source, data = learner.source, learner.data(learned, settings)
     splits, labels = folds_of(source, data, settings), data.labels()
     rows = np.concatenate([split.test for split in splits])
-    y, weight, figures = source.sample.y[rows], labels.weight[rows], []
-    for guess in _nested_guesses(learner, splits, settings):
+    y, weight, target = source.sample.y[rows], labels.weight[rows], labels.target[rows]
+    figures: list[tuple[_Figures, HeldOutRows | None]] = []
+    for guess in _nested_guesses(learner, splits, settings, labels.classes):
         if source.class_counts:
-            error = float(np.average(guess != y, weights=weight))
-            figures.append(_class_figures(error, labels.target[rows], weight, len(y)))
+            log_p = OutOfFold(rows, guess, target, weight)
+            judged = rows_of(source, settings.goal, learned.predictor, log_p)
+            error = float(np.average(judged.fair_choices() != target, weights=weight))
+            figures.append((_class_figures(error, target, weight, len(y)), judged))
         else:
             error = root_mean_square((guess - y) * np.sqrt(weight / weight.mean()))
-            figures.append(_number_figures(error, guess - y, y, weight, len(y)))
+            figures.append((_number_figures(error, guess - y, y, weight, len(y)), None))
     return figures
 
 
@@ -177,9 +223,9 @@ def _number_figures(
 
 
 def _nested_guesses(
-    learner: Learner, splits: list[Split], settings: Settings
+    learner: Learner, splits: list[Split], settings: Settings, classes: Array | None
 ) -> tuple[Array, Array]:
-    """The held-out rows' predictions by models that never saw them, with noise and without."""
+    """Numbers or log probabilities by models that never saw the rows, with noise and without."""
     table, y = learner.source.sample.table, learner.source.sample.y
     rng, guesses = as_generator(settings.random_state), ([], [])  # type: ignore[var-annotated]
     with progress_bar("Estimating the error", len(splits), settings.verbose) as advance:
@@ -187,17 +233,26 @@ def _nested_guesses(
             seed, left = int(rng.integers(2**31)), 2 * (len(splits) - done)
             damage = Damage(settings.missing_share, seed, settings.missing_as == "zero")
             guess = y[np.full(len(split.test), split.train[0])]
+            if classes is not None:
+                guess = over_all_classes(guess[:1], np.zeros((len(guess), 1)), classes)
             differs = _can_learn(learner.source, split.train)
             for parts, level in zip(guesses, (settings.noise_level, 0.0), strict=True):
                 if differs:
                     quiet = replace(settings.with_time(1 / left), noise_level=level, verbose=False)
                     learned = learner.learn(quiet, split.train)
                     [scores] = learned.predictor.damaged_scores(table.take(split.test), [damage])
+                    guess = _guess(learned.predictor, scores, classes)
                     # A search that chose no noise need not be run again without it.
-                    guess, differs = learned.predictor.decide(scores), _is_noisy(learned)
+                    differs = _is_noisy(learned) and not settings.goal.has_thresholds
                 parts.append(guess)
             advance(1)
     return np.concatenate(guesses[0]), np.concatenate(guesses[1])
+
+
+def _guess(predictor: Predictor, scores: Array, classes: Array | None) -> Array:
+    if predictor.classes is None or classes is None:
+        return predictor.decide(scores)
+    return over_all_classes(predictor.classes, predictor.log_probabilities(scores), classes)
 
 
 def _can_learn(source: TableSource, rows: Array) -> bool:

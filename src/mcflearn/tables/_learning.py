@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from mcflearn._io.files.errors import InputError, option
 from mcflearn._selection.bounds import Bounds
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._types import Array
+from mcflearn.tables._deciding import metric_of
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES
 from mcflearn.tables._settings import Settings
@@ -25,7 +27,7 @@ from mcflearn.tables._stacking import (
     folded,
 )
 from mcflearn.tables._texts import scores_of_all_rows, tune_text_columns
-from mcflearn.tables._tuning import Learned, tune
+from mcflearn.tables._tuning import Learned, needs_every_row, tune
 from mcflearn.text._block import texts_of
 from mcflearn.text._search import TunedText
 
@@ -67,6 +69,7 @@ class Learner:
             own = settings.with_time(1 / (1 + 2 * len(ways)))
             stacks = bool(ways) and self._can_stack(settings)
             every_row = stacks and part.time is None
+            every_row |= needs_every_row(part, settings)
             text = tune_text_columns(part, self._texts, own, every_row, self._unlabelled)
             best = self._from_text(text, part, settings)
             if stacks:
@@ -77,7 +80,7 @@ class Learner:
                 ways = [*ways, stack] if settings.encoder is None else [stack]
         for done, way in enumerate(ways):
             rival = way(settings.with_time(1 / (len(ways) - done)))
-            if rival is not None and (best is None or self._cost(rival) < self._cost(best)):
+            if rival is not None and (best is None or self._beats(rival, best, part, settings)):
                 best = rival
         assert best is not None
         predictor = replace(
@@ -90,11 +93,24 @@ class Learner:
             predictor = replace(predictor, rule=Bounds.of(part.sample.y))
         return replace(best, predictor=predictor)
 
+    def of(self, source: TableSource) -> "Learner":
+        """The same ways, for the same rows with other weights."""
+        other = copy(self)
+        other.source = source
+        return other
+
     def data(self, learned: Learned, settings: Settings) -> RowSource:
         """The rows with any features that tell them apart, for making folds."""
         if self._designs:
             return self.source.data(self._designs[0].features, settings, self._designs[0].matrix())
         return self.source.data(learned.predictor.features, settings)
+
+    def _beats(self, rival: Learned, best: Learned, part: TableSource, settings: Settings) -> bool:
+        if settings.goal.metric is not None:
+            ours, theirs = (metric_of(each, part, settings.goal) for each in (rival, best))
+            if ours != theirs and np.isfinite(ours - theirs):
+                return ours > theirs
+        return self._cost(rival) < self._cost(best)
 
     def _cost(self, learned: Learned) -> float:
         """Taking outliers as they stand has to gain a standard error, which chance seldom does."""

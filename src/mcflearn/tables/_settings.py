@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from mcflearn._core.losses import LOSSES
+from mcflearn._selection.goal import NO_GOAL, Goal
 from mcflearn._utils.parameters import check_choice, check_non_negative
 from mcflearn.noise import Blankout, Deletion, Noise
 from mcflearn.noise._choice import as_noise, checked_level
@@ -28,6 +29,7 @@ class Settings:
     verbose: bool | None
     deadline: float = np.inf  # on the monotonic clock
     encoder: SentenceEncoder | None = None
+    goal: Goal = NO_GOAL
 
     def __post_init__(self) -> None:
         check_choice("loss", self.loss, ("auto", *LOSSES))
@@ -49,6 +51,7 @@ class Settings:
             parameters["random_state"],
             parameters["n_jobs"],
             parameters["verbose"],
+            goal=Goal.of(parameters),
         )
         if parameters["time_budget"] is None:
             return settings

@@ -47,6 +47,7 @@ def tune_text_columns(
     with Workers(settings.n_jobs if source.in_memory else 1) as workers:
         if source.in_memory:
             labels = source.data(FeatureMap(()), settings, np.empty((source.n_rows, 0))).labels()
+            options = _scoring(options, settings, labels)
             tuned = tune_text(texts, labels, options, rng, workers, folds)
             if unlabelled is not None:
                 others = texts_of(unlabelled, columns)
@@ -59,9 +60,14 @@ def tune_text_columns(
 
             n_outputs = count_outputs(len(source.class_counts))
             rows = StoredTexts(texts, load, n_outputs, options, workers, most_features(n_outputs))
+            options = _scoring(options, settings, rows.data)
             tuned = TextSearch(rows, options, rng, workers, folds).run()
     features = _reading(columns, tuned.predictor.features)
     return replace(tuned, predictor=replace(tuned.predictor, features=features))
+
+
+def _scoring(options: TextOptions, settings: Settings, data: RowSource) -> TextOptions:
+    return replace(options, scorer=settings.goal.scorer(data.classes, data.class_factors))
 
 
 def _reading(columns: tuple[str, ...], features: FeatureMap) -> FeatureMap:

@@ -7,17 +7,29 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import InputError, advice, option, shown
+from mcflearn._selection.deciding import HeldOutRows, OutOfFoldPredictions
 from mcflearn._selection.metrics import HeldOut
+from mcflearn._selection.thresholds import Decision
 from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.tables._columns.roles import SCALAR_ROLES
-from mcflearn.tables._held_out import describe_dependence, estimate_error, is_nested, with_intervals
+from mcflearn.tables._deciding import held_out_rows, with_words
+from mcflearn.tables._held_out import (
+    describe_dependence,
+    estimate_error,
+    hold_out_in_turn,
+    is_nested,
+    with_intervals,
+)
 from mcflearn.tables._learning import Learner
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
+from mcflearn.tables._tuning import Learned
 from mcflearn.text._encoder.fetching import open_encoder
 
 MOST_NOTES = 10
@@ -32,6 +44,8 @@ class TrainedTable:
     roles_: dict[str, str]
     best_params_: dict[str, Any]
     cv_results_: dict[str, Any]
+    decision_: Decision | None = None
+    out_of_fold_: OutOfFoldPredictions | None = None
 
 
 def train_table(
@@ -50,14 +64,20 @@ def train_table(
             f"{option('encoder')} reads text, but no column is text. Name one with "
             + advice(python='roles={COLUMN: "text"}.', command="--text COLUMN.")
         )
+    if counts := source.class_counts:
+        classes, sizes = np.array(list(counts), examples.y.dtype), np.array([*counts.values()])
+        settings = replace(settings, goal=settings.goal.for_classes(classes, sizes))
     with open_encoder(parameters["encoder"]) as encoder:
         settings = replace(settings, encoder=encoder)
         learner = Learner(source, settings, unlabelled)
         learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
-        held_out = None
+        held_out = judged = decision = out_of_fold = None
         if wanted:
-            learned, held_out = estimate_error(learner, learned, settings)
-        predictor = learned.predictor if source.class_counts else with_intervals(learned, source)
+            learned, held_out, judged = estimate_error(learner, learned, settings)
+        if source.class_counts:
+            predictor, decision, out_of_fold = _decide(learner, learned, settings, judged)
+        else:
+            predictor = with_intervals(learned, source)
     if encoder and not {"encoder", "text_encoder"} & set(learned.params):
         warnings.warn("The encoder is left out, as it did not lower the error.", stacklevel=3)
     numbers = set(examples.roles.of(*SCALAR_ROLES))
@@ -72,7 +92,24 @@ def train_table(
         dict(examples.roles.columns),
         learned.params,
         learned.cv_results,
+        decision,
+        out_of_fold,
     )
+
+
+def _decide(
+    learner: Learner, learned: Learned, settings: Settings, nested: HeldOutRows | None
+) -> tuple[Predictor, Decision, OutOfFoldPredictions | None]:
+    """The search's rows set the rule. Those of any nested cross-validation judge it."""
+    source, predictor = learner.source, learned.predictor
+    if settings.goal.keep_out_of_fold and not source.in_memory:
+        nested = hold_out_in_turn(learner, learned, settings)
+    searched = held_out_rows(source, settings.goal, predictor, learned.out_of_fold)
+    searched = with_words(searched, source, predictor)
+    judged = searched if nested is None else with_words(nested, source, predictor)
+    rule = searched.fit_rule()
+    predictor = replace(predictor, rule=rule, positive=searched.positive)
+    return predictor, judged.describe(rule), judged.predictions(rule, source.n_rows)
 
 
 def _notes(blocks: list[Block], table: Table) -> list[str]:

@@ -48,7 +48,7 @@ class Learned:
     params: dict[str, Any]
     cv_results: dict[str, Any]
     error: float  # out of fold
-    out_of_fold: OutOfFold  # numbered among the rows that were learned from
+    out_of_fold: OutOfFold  # as the predictor scores, numbered among the rows learned from
     without_noise: Callable[[], float | None]  # that error at level 0, if there is time for it
     # The error and the scores of the same choices, on the folds of these rows' groups or times.
     repeated: Callable[[TableSource], tuple[float, OutOfFold]]
@@ -60,7 +60,14 @@ class Learned:
 
 
 def folds_of(source: TableSource, data: RowSource, settings: Settings) -> list[Split]:
-    return make_folds(data, as_generator(settings.random_state), None, source.groups, source.time)
+    rng, every_row = as_generator(settings.random_state), needs_every_row(source, settings)
+    return make_folds(data, rng, None, source.groups, source.time, every_row=every_row)
+
+
+def needs_every_row(source: TableSource, settings: Settings) -> bool:
+    """Whether a search should run all its folds. On Dask it can hold out only a sample."""
+    n_classes = len(source.class_counts)
+    return source.in_memory and settings.goal.needs_every_row(source.n_rows, n_classes)
 
 
 def tune(
@@ -84,6 +91,7 @@ class _Tuner:
         self._scores, self._workers = scores, workers
         self._data = self._rows(source, design)
         self._splits = folds_of(source, self._data, settings)
+        self._scorer = settings.goal.scorer(self._data.classes, self._data.class_factors)
         self._tried: dict[Any, Result[Any, Model]] = {}  # by the search that lost
         self._loss = design.loss if settings.loss == "auto" else settings.loss
         if not source.class_counts:
@@ -154,9 +162,9 @@ class _Tuner:
         classes = self._data.classes
         predictor = Predictor(features, coef, intercept, model.missing_rule, classes, link, kind)
         problem = self._design, self._settings, self._scores
-        again = partial(_repeated, *problem, best.candidate, others)
+        again = partial(_repeated, *problem, scale, best.candidate, others)
         return Learned(
-            predictor, params, results, best.error, best.out_of_fold, lambda: clean_error, again
+            predictor, params, results, best.error, _scaled(best, scale), lambda: clean_error, again
         )
 
     def evaluate(self, candidate: Any, others: Others | None) -> Result[Any, Model]:
@@ -178,6 +186,7 @@ class _Tuner:
             self._workers,
             as_generator(settings.random_state).spawn(1)[0],
             test=check_test_corruption(settings.test_corruption(is_dense)),
+            scorer=self._scorer,
             deadline=settings.deadline,
         )
 
@@ -210,6 +219,7 @@ class _Tuner:
             as_generator(settings.random_state).spawn(1)[0],
             others=others,
             test=check_test_corruption(settings.test_corruption(dense=True)),
+            scorer=self._scorer,
             deadline=settings.deadline,
         )
 
@@ -232,10 +242,16 @@ def _repeated(
     design: Design,
     settings: Settings,
     scores: Array | None,
+    scale: float,
     candidate: object,
     others: Others | None,
     source: TableSource,
 ) -> tuple[float, OutOfFold]:
     with Workers(settings.n_jobs) as workers:
         result = _Tuner(source, design, settings, scores, workers).evaluate(candidate, others)
-    return result.error, result.out_of_fold
+    return result.error, _scaled(result, scale)
+
+
+def _scaled(result: Result[Any, Model], scale: float) -> OutOfFold:
+    held_out = result.out_of_fold
+    return replace(held_out, scores=scale * held_out.scores)

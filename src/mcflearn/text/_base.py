@@ -11,7 +11,9 @@ from sklearn.utils import Tags
 
 from mcflearn._core.fitting.data import Data
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._io.files import as_table
+from mcflearn._io.files import Table, as_table
+from mcflearn._selection.goal import NO_GOAL, Goal
+from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scorer import Scorer
 from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_non_negative
@@ -22,6 +24,7 @@ from mcflearn.noise._base import Noise
 from mcflearn.noise._corrupt import as_generator
 from mcflearn.text._block import TextBlock
 from mcflearn.text._encoder.fetching import EncoderName, open_encoder
+from mcflearn.text._folds import FoldPlan
 from mcflearn.text._scoring import score_texts
 from mcflearn.text._search import tune_text
 from mcflearn.text._settings import Member, TextOptions
@@ -72,10 +75,15 @@ class TextEstimator(PredictorEstimator):
     def vocabulary_(self) -> Vocabulary:
         return cast(TextBlock, self._predictor().features.blocks[0]).vocabulary
 
-    def _tune(self, texts: list[str], labels: Data, loss: str, is_weighted: bool) -> None:
+    def _tune(
+        self, texts: list[str], labels: Data, loss: str, is_weighted: bool, goal: Goal = NO_GOAL
+    ) -> OutOfFold | None:
         budget = self.time_budget
         seconds = np.inf if budget is None else check_non_negative("time_budget", budget)
-        deadline, scorer = time.monotonic() + seconds, None
+        deadline, scorer = (
+            time.monotonic() + seconds,
+            goal.scorer(labels.classes, labels.class_factors),
+        )
         fixed = {field.name: getattr(self, field.name) for field in fields(Member)}
         if self.scoring is not None:
             # The search numbers only the rows that have weight.
@@ -94,13 +102,20 @@ class TextEstimator(PredictorEstimator):
             )
             verbose = None if self.verbose is None else bool(self.verbose)
             options = replace(options, deadline=deadline, verbose=verbose, scorer=scorer)
-            tuned = tune_text(texts, labels, options, as_generator(self.random_state), workers)
+            n_classes = 0 if labels.classes is None else len(labels.classes)
+            folds = FoldPlan(every_row=goal.needs_every_row(labels.n_rows, n_classes))
+            rng = as_generator(self.random_state)
+            tuned = tune_text(texts, labels, options, rng, workers, folds)
         self.predictor_, self.best_params_ = tuned.predictor, tuned.params
         self.cv_results_, self.best_index_ = tuned.cv_results, tuned.best_index
         self.best_score_ = float(tuned.cv_results["mean_test_score"][tuned.best_index])
         self.held_out_error_, self.held_out_rows_ = tuned.error, tuned.n_held_out
         self.loss_, self.noise_ = options.loss, options.noise
         self.noise_level_, self.alpha_ = tuned.params["noise_level"], tuned.params["alpha"]
+        return tuned.out_of_fold
+
+    def _table(self, X: Rows) -> Table:
+        return as_table({"text": check_texts(X)})
 
     def _scores(self, X: Rows) -> Array:
         return score_texts(self._predictor(), check_texts(X), self.n_jobs)

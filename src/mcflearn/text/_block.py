@@ -10,6 +10,7 @@ from mcflearn._io.files import Table
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.schema import Schema, require, tuple_of
 from mcflearn.linear_model._blocks import Block, Contribution, Encoded
+from mcflearn.text._known_words import have_known_word
 from mcflearn.text._tokens.explaining import contributions
 from mcflearn.text._tokens.vocabulary import Vocabulary
 from mcflearn.text._tokens.weighting import TEXT_IDF_POWER
@@ -44,6 +45,9 @@ class TextBlock(Block):
     def encode(self, table: Table) -> Encoded:
         X = self.vocabulary.transform(texts_of(table, self.columns))
         return Encoded(X, X.indptr[1:] > X.indptr[:-1])
+
+    def has_known_word(self, table: Table) -> Array:
+        return have_known_word(texts_of(table, self.columns), self.vocabulary)
 
     def corrupt(self, table: Table, X: Matrix, damage: "Damage") -> Matrix:
         return self.vocabulary.transform(damaged_texts_of(table, self.columns, damage))

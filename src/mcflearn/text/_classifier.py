@@ -8,6 +8,8 @@ from sklearn.base import ClassifierMixin
 
 from mcflearn._core.fitting.data import Data
 from mcflearn._io.files.errors import check_classes
+from mcflearn._selection.deciding import HeldOutRows
+from mcflearn._selection.goal import Goal, class_sizes
 from mcflearn._types import Rows, Seed
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._fitted import PredictsClasses
@@ -21,6 +23,7 @@ from mcflearn.text._base import (
     training_texts,
 )
 from mcflearn.text._encoder.fetching import EncoderName
+from mcflearn.text._known_words import share_a_word
 
 
 class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
@@ -61,8 +64,8 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
     encoder_weight : float, optional
         The weight of that vector beside the words'. None lets it differ between the models.
     scoring : str or scorer, optional
-        Chooses among the average and its single models. None keeps the average, and reports
-        negated Brier scores.
+        Chooses among the average and its single models, in place of ``metric``, and sets no
+        threshold. Without either, the average is kept, and negated Brier scores are reported.
     class_weight : dict or "balanced", optional
         Moves the probabilities as well as the labels.
     time_budget : float, optional
@@ -73,6 +76,16 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         The number of threads. None is every core that the process may use.
     verbose : bool, optional
         Whether to show a progress bar. None shows one at a terminal, once two seconds have passed.
+    metric : str, optional
+        "f1", "macro_f1", "balanced_accuracy", "average_precision", "roc_auc", "log_loss" or
+        "error". The search tunes for it, and ``predict`` gets the thresholds that serve it.
+    positive_class : optional
+        The class that F1, AUC and average precision are about. None is the rarer of two.
+    min_precision : float, optional
+        The share of answers that must be right, such as 0.9. ``predict`` then gives None for the
+        rows that it is not sure enough of.
+    keep_out_of_fold : bool, default=False
+        Whether to hold out every training row in turn, for ``out_of_fold_``.
 
     Attributes
     ----------
@@ -91,6 +104,12 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         The share of held-out training texts that it got wrong, and how many were held out.
     cv_results_, best_index_, best_score_
         The candidates, with their held-out error and their score, as in ``GridSearchCV``.
+    decision_ : Decision
+        The ``threshold``, the expected ``coverage``, and held-out measures such as ``roc_auc``,
+        ``average_precision`` and ``f1``.
+    out_of_fold_ : OutOfFoldPredictions or None
+        Each training row's ``predictions`` and ``probabilities`` by a model that had not seen it,
+        and ``suspects``, the rows with the likeliest wrong labels first. It is not saved.
 
     Examples
     --------
@@ -123,6 +142,10 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         test_corruption: LostWords = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        metric: str | None = None,
+        positive_class: object = None,
+        min_precision: float | None = None,
+        keep_out_of_fold: bool = False,
     ) -> None:
         self.random_state = random_state
         self.loss = loss
@@ -141,6 +164,10 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         self.test_corruption = test_corruption
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.metric = metric
+        self.positive_class = positive_class
+        self.min_precision = min_precision
+        self.keep_out_of_fold = keep_out_of_fold
 
     @also_named_texts
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -168,10 +195,19 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         labels = Data.for_classes(no_columns, y, sample_weight, self.class_weight)
         assert labels.classes is not None
         check_classes(len(labels.classes), labels.n_rows, "y")
-        self._tune(texts, labels, self.loss, sample_weight is not None)
+        goal = Goal.of(vars(self)).for_classes(labels.classes, class_sizes(labels))
+        if class_sizes(labels).max() < 2:
+            goal.require_held_out_rows()
+        scores = self._tune(texts, labels, self.loss, sample_weight is not None, goal)
+        has_word = share_a_word(texts) if goal.min_precision else None
+        rows = scores and HeldOutRows.of(
+            goal, labels.classes, labels.class_factors, scores, self.link_, has_word
+        )
+        self._adopt_decision(rows, len(texts))
         return self
 
     decision_function = also_named_texts(PredictsClasses.decision_function)
+    score = PredictsClasses.score
     predict = also_named_texts(PredictsClasses.predict)
     predict_proba = also_named_texts(PredictsClasses.predict_proba)
     predict_log_proba = also_named_texts(PredictsClasses.predict_log_proba)

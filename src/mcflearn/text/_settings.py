@@ -9,6 +9,7 @@ import numpy as np
 
 from mcflearn._core.losses import LOSSES
 from mcflearn._io.files.errors import InputError
+from mcflearn._selection.goal import MetricScorer
 from mcflearn._utils.parameters import check_choice, check_flag, check_non_negative
 from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.noise._base import Noise
@@ -79,7 +80,7 @@ class TextOptions:
     lost_shares: Sequence[float] = ()  # of the words of held-out texts
     encoder: SentenceEncoder | None = None
     cautious_members: tuple[Member, ...] = ()
-    scorer: "Scorer | None" = None
+    scorer: "Scorer | MetricScorer | None" = None
     deadline: float = np.inf  # on the monotonic clock
     # Also average the members without noise, for their error.
     against_no_noise: bool = False

@@ -10,6 +10,7 @@ import numpy as np
 from mcflearn._io.models.registry import (
     ATTRIBUTES,
     ESTIMATORS,
+    NOT_SAVED,
     OBJECTS,
     PARTS,
     class_named,
@@ -19,6 +20,10 @@ from mcflearn._utils.schema import Part, Schema, conforms, require
 
 # Names that a file gives are cut to this length in messages.
 _SHOWN = 40
+_OWN_THRESHOLDS = (
+    " To save a threshold, give TextClassifier, TableClassifier or MCFClassifierCV a metric, "
+    'such as metric="f1", or min_precision.'
+)
 
 
 class UnknownNameError(Exception):
@@ -54,15 +59,20 @@ class Unsaved(Part):
 
 def as_stored(value: object, allowed: Container[str] = ESTIMATORS) -> StoredObject:
     if (name := listed_name(value)) is None or name not in allowed:
+        kind = type(value).__name__
         raise ValueError(
-            f"A model file cannot hold a {type(value).__name__}. It takes mcflearn's own "
-            "estimators, and a Pipeline of them."
+            f"A model file cannot hold a {kind}. It takes mcflearn's own estimators, and a "
+            "Pipeline of them." + _OWN_THRESHOLDS * ("Threshold" in kind)
         )
     parameters = {key: getattr(value, key) for key in inspect.signature(type(value)).parameters}
     # A Pipeline's cache is a folder of pickles, which a file must not be able to point at.
     parameters.pop("memory", None)
     fitted = {key: item for key, item in vars(value).items() if _is_fitted_name(key)}
-    return StoredObject(name, parameters, fitted)
+    return StoredObject(name, parameters, without_rows(fitted))
+
+
+def without_rows(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {name: None if name in NOT_SAVED else value for name, value in attributes.items()}
 
 
 def rewrite(value: Any, change: Callable[[StoredPart | StoredObject], object]) -> Any:

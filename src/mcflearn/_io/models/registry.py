@@ -15,6 +15,7 @@ PARTS = {
     "Codebook": "mcflearn.image._patches.codebook:Codebook",
     "ColumnFormat": "mcflearn.tables._columns.formats:ColumnFormat",
     "Completer": "mcflearn.tables._terms.completion:Completer",
+    "Decision": "mcflearn._selection.thresholds:Decision",
     "DecisionRule": "mcflearn._selection.decisions:DecisionRule",
     "DenoiserStack": "mcflearn.linear_model._denoiser_stack:DenoiserStack",
     "Depth": "mcflearn.linear_model._depth:Depth",
@@ -43,6 +44,7 @@ PARTS = {
     "TermsBlock": "mcflearn.tables._blocks.terms:TermsBlock",
     "TextBlock": "mcflearn.text._block:TextBlock",
     "TfIdf": "mcflearn.linear_model._steps:TfIdf",
+    "Thresholds": "mcflearn._selection.thresholds:Thresholds",
     "Unsaved": "mcflearn._io.models.records:Unsaved",
     "VariableBlock": "mcflearn.tables._terms.variables:VariableBlock",
     "Vocabulary": "mcflearn.text._tokens.vocabulary:Vocabulary",
@@ -71,6 +73,8 @@ ATTRIBUTES = {
     "stack_": "DenoiserStack",
     "vocabulary_": "Vocabulary",
 }
+# A model file holds nothing of single training rows.
+NOT_SAVED = ("out_of_fold_",)
 _NOISES = "Blankout CenteredBlankout Deletion Gaussian Laplace Poisson Subsampling Thinning"
 _SPLITTERS = """KFold StratifiedKFold GroupKFold StratifiedGroupKFold ShuffleSplit GroupShuffleSplit
     StratifiedShuffleSplit TimeSeriesSplit LeaveOneOut LeaveOneGroupOut"""

@@ -13,6 +13,7 @@ from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.corruption import TestCorruption, corrupt_held_out
 from mcflearn._selection.folds import Split
+from mcflearn._selection.goal import MetricScorer
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
@@ -81,6 +82,7 @@ class TermSearch:
         others: Others,
         test: TestCorruption | None,
         deadline: float,
+        scorer: MetricScorer | None = None,
     ) -> None:
         self._inputs, self._data, self._workers = inputs, data, workers
         self._sample_rows, self._sample = sample_rows, sample
@@ -89,7 +91,7 @@ class TermSearch:
         self._values = as_dense(sample.X[:, : inputs.n_features])
         has_gaps = test or not data.in_memory or np.isnan(self._values[:, : inputs.n_amounts]).any()
         self._completer = self._fit_completer(by_class=False) if has_gaps else None
-        metric = Metric(None if data.classes is None else calibrate_model)
+        metric = Metric(None if data.classes is None else calibrate_model, scorer)
         threads = workers if data.in_memory else None
         self.search = Search(splits, self._prepare, self._fit, metric, threads, deadline=deadline)
 
