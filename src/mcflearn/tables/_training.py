@@ -67,7 +67,7 @@ def train_table(
     if counts := source.class_counts:
         classes, sizes = np.array(list(counts), examples.y.dtype), np.array([*counts.values()])
         settings = replace(settings, goal=settings.goal.for_classes(classes, sizes))
-    with open_encoder(parameters["encoder"]) as encoder:
+    with open_encoder(parameters["encoder"], remember=source.in_memory) as encoder:
         settings = replace(settings, encoder=encoder)
         learner = Learner(source, settings, unlabelled)
         learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))

@@ -34,10 +34,12 @@ EXAMPLE = "Xenova/all-MiniLM-L6-v2"
 
 
 @contextmanager
-def open_encoder(name: EncoderName | None) -> Iterator[SentenceEncoder | None]:
-    """Fetch an encoder for one fit, during which no text is encoded twice. None gives None."""
+def open_encoder(
+    name: EncoderName | None, remember: bool = True
+) -> Iterator[SentenceEncoder | None]:
+    """Fetch an encoder for one fit, which with ``remember`` encodes no text twice."""
     encoder = None if name is None else fetch_encoder(name)
-    with nullcontext() if encoder is None else encoder.remembering():
+    with encoder.remembering() if encoder is not None and remember else nullcontext():
         yield encoder
 
 
