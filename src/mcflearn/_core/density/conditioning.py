@@ -126,6 +126,8 @@ class Conditioner:
 
 def gap_patterns(absent: Array) -> tuple[Array, Array]:
     """One row with each distinct pattern of gaps, and the number of each row's pattern."""
+    if len(absent) == 1:  # np.unique would take a tenth of a lone row's time
+        return np.zeros(1, np.intp), np.zeros(1, np.intp)
     packed = np.ascontiguousarray(np.packbits(absent, axis=1))
     keys = packed.view(f"V{packed.shape[1]}")[:, 0]
     return np.unique(keys, return_index=True, return_inverse=True)[1:]

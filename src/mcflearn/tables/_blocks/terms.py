@@ -1,16 +1,17 @@
 """The feature block of curves and pairs of columns."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 
 from mcflearn._io.files import Table
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.link import Link
 from mcflearn._utils.onnx_graph import Graph
-from mcflearn._utils.schema import Schema, optional, require
+from mcflearn._utils.schema import Schema, finite, floats, optional, require
 from mcflearn.linear_model._blocks import Block, Contribution, Encoded, sum_by_column
 from mcflearn.linear_model._shapes import Scale, Shape
 from mcflearn.tables._terms.basis import Axis, Pair, Term, Terms
@@ -24,17 +25,35 @@ if TYPE_CHECKING:
 COMPLETIONS = 32
 # Rows are expanded in batches of about this many values, which stay in cache.
 BATCH_VALUES = 1 << 19
+# Steps of iterative proportional fitting, for the class shares.
+SHIFT_STEPS = 50
+
+# Some rows' positions, and an array of shape (n_rows, n_completions, width).
+Draws: TypeAlias = Iterator[tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
 class TermsBlock(Block):
-    """A row with gaps gets the mean of its features over what the gaps could have held."""
+    """A row with gaps gets the mean of its features over what the gaps could have held.
+
+    Those averages only approximate the training rows. So a classifier's row that has no amounts
+    gets ``empty_shift`` added to its log odds, which takes it to the class shares. Other rows get
+    a share of that: their scores' variance over such a row's, ``empty_variance``.
+    """
 
     inputs: VariableBlock
     terms: Terms
     completer: Completer | None  # None only for rows without gaps, in a search
+    empty_shift: Array | None = None  # (n_outputs,)
+    empty_variance: float = 1.0
 
-    schema = Schema(inputs=VariableBlock, terms=Terms, completer=optional(Completer))
+    schema = Schema(
+        inputs=VariableBlock,
+        terms=Terms,
+        completer=optional(Completer),
+        empty_shift=optional(floats(1)),
+        empty_variance=finite,
+    )
 
     def check(self) -> None:
         variables = self.inputs.variables
@@ -45,6 +64,7 @@ class TermsBlock(Block):
                 require(size == len(levels), "categories")
         n_amounts = self.inputs.n_amounts
         require(self.completer is None or self.completer.n_amounts == n_amounts, "density")
+        require(self.empty_variance > 0, "variances")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -76,24 +96,34 @@ class TermsBlock(Block):
 
     def dense(self, values: Array, count: int = COMPLETIONS, dtype: type = np.float64) -> Array:
         """Curves and pairs of rows of variables, with gaps averaged over ``count`` completions."""
-        X = np.empty((len(values), self.terms.n_dense), dtype)
-        has_gaps = self.has_gaps(values)
-        for rows in self._batches(np.flatnonzero(~has_gaps), 1):
-            X[rows] = self.terms.dense(values[rows])
-        for rows, features in self._completed(values, np.flatnonzero(has_gaps), count):
-            X[rows] = features.mean(axis=1)
-        return X
+        return self._mean_features(values, self._completed(values, count), dtype)
 
     def has_gaps(self, values: Array) -> Array:
         """Whether each row lacks an amount that some term reads."""
         return np.isnan(values[:, self._amounts_read]).any(axis=1)
 
-    def deviations(self, values: Array, coef: Array) -> Iterator[tuple[Array, Array]]:
+    def deviations(self, values: Array, coef: Array) -> Draws:
         """Yield rows with gaps, and how their completions' scores differ from their mean."""
-        weights = coef[:, : self.terms.n_dense].T
-        for rows, features in self._completed(values, np.flatnonzero(self.has_gaps(values))):
-            scores = features @ weights
-            yield rows, scores - scores.mean(axis=1, keepdims=True)
+        return self._deviations(partial(self._completed, values), coef)
+
+    def with_shares(
+        self, values: Array, scores: Array, coef: Array, link: Link, shares: Array
+    ) -> Self:
+        """Learn ``empty_shift`` from the scores of rows whose amounts have been emptied.
+
+        The result is for weights that have the link's scale folded in.
+        """
+        if not (found := [deviations for _, deviations in self.deviations(values, coef)]):
+            return self
+        deviations, shift = np.concatenate(found), np.zeros((1, len(coef)))
+        draws = (scores[:, None] + deviations).reshape(-1, len(coef))
+        for _ in range(SHIFT_STEPS):
+            gaps = np.log(
+                (shares + 1e-12) / (link.probabilities(draws + shift).mean(axis=0) + 1e-12)
+            )
+            shift += link.scores_of(gaps[None], gaps.max(keepdims=True)[None] / link.scale)
+        variance = max(float(np.mean((link.scale * deviations) ** 2)), 1e-12)
+        return replace(self, empty_shift=link.scale * shift[0], empty_variance=variance)
 
     @cached_property
     def memberships(self) -> Matrix:
@@ -162,15 +192,38 @@ class TermsBlock(Block):
 
     def _encoded(self, inputs: Encoded) -> Encoded:
         values = inputs.matrix
-        deviations = partial(self.deviations, values) if self.has_gaps(values).any() else None
-        X = self.terms.with_indicators(self.dense(values), values)
+        completed: Callable[[], Iterable[tuple[Array, Array]]] = partial(self._completed, values)
+        # A few rows' completions are kept for their probabilities. Many would fill the memory.
+        if len(batches := self._batches(np.flatnonzero(self.has_gaps(values)), COMPLETIONS)) == 1:
+            completed = partial(iter, list(completed()))
+        X = self.terms.with_indicators(self._mean_features(values, completed()), values)
+        deviations = partial(self._deviations, completed) if batches else None
         return Encoded(X, inputs.known, inputs.notes, deviations)
 
-    def _completed(
-        self, values: Array, rows: Array, count: int = COMPLETIONS
-    ) -> Iterator[tuple[Array, Array]]:
-        """Yield some of the rows, and their completions' (n_rows, count, n_dense) features."""
-        for batch in self._batches(rows, count):
+    def _mean_features(
+        self, values: Array, completed: Iterable[tuple[Array, Array]], dtype: type = np.float64
+    ) -> Array:
+        X = np.empty((len(values), self.terms.n_dense), dtype)
+        for rows in self._batches(np.flatnonzero(~self.has_gaps(values)), 1):
+            X[rows] = self.terms.dense(values[rows])
+        for rows, features in completed:
+            X[rows] = features.mean(axis=1)
+        return X
+
+    def _deviations(
+        self, completed: Callable[[], Iterable[tuple[Array, Array]]], coef: Array
+    ) -> Draws:
+        for rows, features in completed():
+            scores = features @ coef[:, : self.terms.n_dense].T
+            scores -= scores.mean(axis=1, keepdims=True)
+            if self.empty_shift is not None:
+                lost = np.mean(scores**2, axis=(1, 2), keepdims=True) / self.empty_variance
+                scores += np.minimum(lost, 1) * self.empty_shift
+            yield rows, scores
+
+    def _completed(self, values: Array, count: int = COMPLETIONS) -> Draws:
+        """Yield the rows with gaps, and their completions' (n_rows, count, n_dense) features."""
+        for batch in self._batches(np.flatnonzero(self.has_gaps(values)), count):
             copies = values[batch, None]
             if self.completer is not None:
                 copies = self.completer.completions(values[batch], count)

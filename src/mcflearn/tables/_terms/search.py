@@ -19,6 +19,7 @@ from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
 from mcflearn._types import Array, Matrix
 from mcflearn.linear_model._blocks import averaged
+from mcflearn.linear_model._missing import spread_over
 from mcflearn.linear_model._model import Model
 from mcflearn.linear_model._scoring import as_dense
 from mcflearn.linear_model._search import calibrate_model
@@ -36,6 +37,8 @@ LEVELS, ALPHA_STEP, MOST_ALPHA_STEPS = (0.003, 0.02, 0.1, 0.3), 2.0, 8
 HINGE_ALPHA = 4.0
 # Up to this many other features, such as a text's scores, take part in the choice of terms.
 MOST_OTHERS_IN_SELECTION = 64
+# Enough rows to know the mean probabilities to a few hundredths.
+EMPTIED_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,22 @@ class TermSearch:
         if calibration is not None:
             model = replace(model, link=calibration.link)
         completer = self._completer or self._fit_completer(by_class=calibration is not None)
-        return replace(problem.block, completer=completer), model
+        block = replace(problem.block, completer=completer)
+        return self._with_shares(block, problem, model), model
+
+    def _with_shares(self, block: TermsBlock, problem: TermProblem, model: Model) -> TermsBlock:
+        sample, n_amounts = self._sample, self._inputs.n_amounts
+        if model.link is None or sample.kind != "classes" or not block.terms.n_dense:
+            return block
+        # Without their amounts, rows differ only if they have other features.
+        rows = spread_over(sample.n_rows, 1 if sample.X.shape[1] == n_amounts else EMPTIED_ROWS)
+        emptied, weights = self._values[rows], model.fit.weights
+        emptied[:, :n_amounts] = np.nan
+        rest = problem.features(sample.X[rows])[:, block.terms.n_dense :]
+        scores = block.dense(emptied) @ weights[: block.terms.n_dense] + model.fit.intercept
+        scores += rest @ weights[block.terms.n_dense :]
+        shares = np.bincount(sample.target, sample.weight, max(2, weights.shape[1]))
+        return block.with_shares(emptied, scores, weights.T, model.link, shares / shares.sum())
 
     def _calibration(self, best: TermResult) -> Calibration | None:
         """Fitted to held-out rows whose probabilities are averaged over gaps, as in prediction."""
