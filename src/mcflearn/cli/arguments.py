@@ -3,7 +3,7 @@
 import argparse
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from mcflearn import __version__
 
@@ -67,7 +67,7 @@ _SUMMARIES = {
     "train": "tune a model, report its held-out error, and save it",
     "predict": "write one prediction for each row",
     "evaluate": "measure a model on labelled rows",
-    "explain": "show the strongest features, overall or for one text",
+    "explain": "show what each column or word does, overall or for one text",
     "export": "write a model without texts or images as ONNX",
 }
 
@@ -229,6 +229,7 @@ def _explain(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL")
     add("text", nargs="?", metavar="TEXT", help="explain this text's prediction")
+    add("--columns", action="store_true", help="give every column's effect, in its own units")
     add("--top", "-k", type=_COUNT, default=10, metavar="K", help="how many features (default: 10)")
     add("--json", action="store_true", help="print the result as JSON")
 
@@ -240,7 +241,7 @@ def _export(parser: argparse.ArgumentParser) -> None:
     add("--double", action="store_true", help="take and give float64, not float32")
 
 
-def _positive(add: Callable[..., Any], default: str) -> None:
+def _positive(add: Callable[..., argparse.Action], default: str) -> None:
     add(
         "--positive",
         "--positive-class",
@@ -249,7 +250,7 @@ def _positive(add: Callable[..., Any], default: str) -> None:
     )
 
 
-def _model_and_files(parser: argparse.ArgumentParser) -> Callable[..., Any]:
+def _model_and_files(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:
     parser.add_argument("model", metavar="MODEL", help="from `mcflearn train` or mcflearn.save")
     parser.add_argument("files", nargs="+", metavar="FILE", help=_FILES)
     parser.add_argument("--text", metavar="COLUMN", help="a text model's column, if it is renamed")
@@ -273,8 +274,10 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--absent-as-empty", action="store_true", help="read a column that a file lacks as empty")
 
 
-def _number(kind: type, low: float, below: float, allowed: str) -> Callable[[str], Any]:
-    def convert(text: str) -> Any:
+def _number(
+    kind: Callable[[str], float], low: float, below: float, allowed: str
+) -> Callable[[str], float]:
+    def convert(text: str) -> float:
         try:
             if low <= (value := kind(text)) < below:
                 return value

@@ -3,15 +3,13 @@
 import json
 from argparse import Namespace
 from dataclasses import replace
-from typing import Any
 
 from mcflearn._io.files import InputError
 from mcflearn._io.files.errors import counted, shown
 from mcflearn._io.files.writing import replacing
 from mcflearn._selection.goal import find_class
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
-from mcflearn.cli.report import page
-from mcflearn.cli.summary import class_rows, headline_rows
+from mcflearn.cli.summary import Summary, class_rows, headline_rows, per_label
 from mcflearn.cli.terminal import Remarks, aligned, say, show, warn
 from mcflearn.inspection._evaluation import Evaluation
 
@@ -36,6 +34,8 @@ def run(arguments: Namespace) -> None:
         warn(note)
     summary = evaluation.summary()
     if arguments.report:
+        from mcflearn.cli.report import page  # which loads Jinja2
+
         more = f" and {len(source.layouts) - 3:,} more" if len(source.layouts) > 3 else ""
         html = page(evaluation, summary, f"{arguments.model} on {files}{more}")
         with replacing(arguments.report) as file:
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
         _show(summary)
 
 
-def _show(summary: dict[str, Any]) -> None:
+def _show(summary: Summary) -> None:
     show(counted(summary["rows"], "row"), *aligned(headline_rows(summary), right=[1]))
-    if "classes" in summary:
-        show("", *aligned(class_rows(summary), right=[1, 2, 3, 4]))
+    if per_label(summary):
+        show("", *aligned(class_rows(summary, "tags" in summary), right=[1, 2, 3, 4]))

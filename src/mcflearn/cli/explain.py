@@ -25,7 +25,7 @@ N_POINTS = 7
 
 def run(arguments: Namespace) -> None:
     predictor = predictor_of(read_model(arguments.model))
-    if vars(arguments).get("columns"):
+    if arguments.columns:
         if arguments.text is not None:
             raise UsageError("--columns explains the whole model. Leave TEXT out.")
         _columns(predictor, arguments)

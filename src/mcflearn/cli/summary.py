@@ -2,7 +2,14 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from mcflearn._io.files.errors import shown
+from mcflearn._selection.tags.rule import TagRule
+from mcflearn._selection.thresholds import Thresholds
+from mcflearn._types import Array
 from mcflearn.cli.terminal import figure
+from mcflearn.linear_model._predictor import Predictor
 
 # What ``evaluate --json`` prints. Its keys depend on the kind of target.
 Summary: TypeAlias = dict[str, Any]
@@ -38,6 +45,39 @@ def class_rows(summary: Summary, commonest_first: bool = False) -> list[list[str
 
 def interval(low: float, high: float, is_share: bool) -> str:
     return f"95% interval {figure(low, is_share)} to {figure(high, is_share)}"
+
+
+def describe_rule(predictor: Predictor) -> list[str]:
+    """Sentences on how probabilities become answers. None where the likeliest class is taken."""
+    rule, labels, sentences = predictor.rule, predictor.labels, []
+    if isinstance(rule, TagRule):
+        always = ", and always its likeliest one" * rule.at_least_one
+        return [f"A row gets each tag with a probability above {_levels(rule.thresholds)}{always}."]
+    if not isinstance(rule, Thresholds):
+        return []
+    if rule.offsets is not None and len(labels) == 2:
+        positive = 1 if predictor.positive is None else predictor.positive
+        level = 1 / (1 + np.exp(rule.offsets[positive] - rule.offsets[1 - positive]))
+        sentences.append(
+            f"It chooses {shown(labels[positive])} where that has a probability above {level:.3g}."
+        )
+    elif rule.offsets is not None:
+        most, least = (shown(labels[k]) for k in (rule.offsets.argmax(), rule.offsets.argmin()))
+        sentences.append(
+            "It weights the probabilities before it chooses a class: that of "
+            f"{most} counts {np.exp(np.ptp(rule.offsets)):.3g} times as much as that of {least}."
+        )
+    if rule.floors is not None and rule.min_precision is not None:
+        sentences.append(
+            f"To keep a precision of {rule.min_precision:.1%}, it answers only where the chosen "
+            f"class has a probability above {_levels(rule.floors)}."
+        )
+    return sentences + ["It abstains on a text with no known word."] * rule.needs_word
+
+
+def _levels(thresholds: Array) -> str:
+    low, high = (f"{level:.3g}" for level in (thresholds.min(), thresholds.max()))
+    return low if low == high else f"its own threshold, from {low} to {high}"
 
 
 def _number_headlines(summary: Summary) -> list[Headline]:

@@ -194,7 +194,7 @@ def _bars(ax: "Axes", shape: Shape, outputs: list[int], label: str) -> None:
         ax.barh(places - 0.4 + (k + 0.5) * height, effect[:, output], height, color=f"C{k}")
     ax.axvline(0, color="grey", linewidth=0.6)
     levels = zip(views.point_labels(scale), scale.shares, strict=True)
-    names = [f"{views.short(name, 22)} ({share:.0%})" for name, share in levels]
+    names = [f"{views.short(name, 22)} ({share:.1%})" for name, share in levels]
     ax.set_yticks(places, names, size="small")
     ax.set(xlabel=label, ylim=(len(places) - 0.5, -0.5))
 

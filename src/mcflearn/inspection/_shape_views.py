@@ -189,6 +189,9 @@ def spread(scale: Scale) -> tuple[Array, Array]:
     places = np.log(scale.values) if is_log else scale.values
     bounds = np.r_[places[0], (places[1:] + places[:-1]) / 2, places[-1]]
     edges = np.linspace(places[0], places[-1], SPREAD_BINS + 1)
+    if np.all(np.diff(scale.values) == 1) and len(places) <= SPREAD_BINS:  # a bar for each count
+        shares = scale.shares[bounds[1:].searchsorted((edges[1:] + edges[:-1]) / 2)]
+        return edges, shares / shares.sum()
     # The points are quantiles, so one with far more than the usual share is a value that repeats.
     around = np.minimum(scale.shares, 2 * np.median(scale.shares))
     shares = np.diff(np.interp(edges, bounds, np.r_[0, around.cumsum()]))

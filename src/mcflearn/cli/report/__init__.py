@@ -1,7 +1,6 @@
 """An evaluation as one page, with no script and nothing to fetch."""
 
 import os
-from collections import Counter
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,15 +10,16 @@ from mcflearn import __version__
 from mcflearn._io.files.errors import counted
 from mcflearn.cli.report import results
 from mcflearn.cli.report.effects import draw_effects
-from mcflearn.cli.summary import Summary, class_rows, headline_rows, per_label
+from mcflearn.cli.summary import Summary, class_rows, describe_rule, headline_rows, per_label
 from mcflearn.cli.terminal import figure, visible
 from mcflearn.inspection._evaluation import Evaluation
 from mcflearn.inspection._explanations import Effect, strongest
 from mcflearn.inspection._shape_views import short
+from mcflearn.linear_model._predictor import Predictor
 
 # So many of the commonest classes or tags are shown at once. The rest of their table folds away.
 MOST_LABELS = 20
-N_FEATURES = 8
+MOST_FEATURE_LISTS, N_FEATURES = 12, 10
 # A mistaken row shows this many of its cells, those of the strongest columns.
 MOST_CELLS = 12
 
@@ -35,6 +35,7 @@ class MistakenRow(NamedTuple):
 def page(evaluation: Evaluation, summary: Summary, subtitle: str) -> str:
     predictor, kind = evaluation.predictor, evaluation.predictor.kind
     effects, columns = draw_effects(predictor), _columns_to_quote(evaluation)
+    n_columns, columns = len(columns), _strongest_columns(predictor, columns)
     reads_more = predictor.features.text_columns or effects is None
     template = _environment().get_template("page.html")
     return template.render(
@@ -45,18 +46,19 @@ def page(evaluation: Evaluation, summary: Summary, subtitle: str) -> str:
         unlabelled=evaluation.unlabelled,
         notes=evaluation.closing_notes(),
         headlines=headline_rows(summary),
-        decision=[],
+        decision=describe_rule(predictor),
+        reads_text=bool(predictor.features.text_columns),
         labels=None
         if kind == "number"
         else class_rows(summary, len(per_label(summary)) > MOST_LABELS),
         most_labels=MOST_LABELS,
         matrix=results.confusion_matrix(evaluation) if kind == "classes" else None,
         confusions=results.commonest_confusions(evaluation) if kind == "classes" else None,
-        figures=results.figures(evaluation),
+        figures=results.figures(evaluation, summary),
         effects=effects,
         features=_features(evaluation, summary) if reads_more else None,
         columns=columns,
-        n_columns=len(evaluation.mistakes[0].cells) if evaluation.mistakes else 0,
+        n_columns=n_columns,
         mistakes=_mistakes(evaluation, columns),
         version=__version__,
     )
@@ -86,19 +88,24 @@ def _one_visible_line(value: object) -> object:
 
 def _features(evaluation: Evaluation, summary: Summary) -> dict[str, list[Effect]]:
     found = strongest(evaluation.predictor, N_FEATURES)
-    if len(found) <= MOST_LABELS:
+    if len(found) <= MOST_FEATURE_LISTS:
         return found
-    sizes = Counter({label: each["rows"] for label, each in per_label(summary).items()})
-    return {label: found[label] for label, _ in sizes.most_common(MOST_LABELS) if label in found}
+    commonest = sorted(found, key=lambda label: -per_label(summary)[label]["rows"])
+    return {label: found[label] for label in commonest[:MOST_FEATURE_LISTS]}
 
 
 def _columns_to_quote(evaluation: Evaluation) -> list[str]:
-    """Ids and texts, and then the columns with the strongest effects, in the model's order."""
-    predictor = evaluation.predictor
-    names = list(evaluation.mistakes[0].cells) if evaluation.mistakes else []
+    """Not those that only repeat where a row is, as an image's path does."""
+    cells = (item for m in evaluation.mistakes for item in m.cells.items() if item[1] != m.where)
+    return list(dict.fromkeys(name for name, _ in cells))
+
+
+def _strongest_columns(predictor: Predictor, names: list[str]) -> list[str]:
+    """Ids, texts and the columns with the strongest effects, in the order given."""
     curves = (shape.name for shape in predictor.shapes())
     wanted = dict.fromkeys([*predictor.ids, *predictor.features.text_columns, *curves, *names])
-    kept = list(filter(set(names).__contains__, wanted))[:MOST_CELLS]
+    ranks = {name: rank for rank, name in enumerate(wanted)}
+    kept = sorted(names, key=ranks.__getitem__)[:MOST_CELLS]
     return [name for name in names if name in kept]
 
 

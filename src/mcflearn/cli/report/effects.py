@@ -89,7 +89,8 @@ def _levels(shape: Shape, outputs: list[int]) -> Panel:
     amounts = [views.signed(row, largest) for row in effect]
     rows = views.point_labels(scale), scale.shares.tolist(), amounts, (effect / largest).tolist()
     cut = f", the {len(effect)} commonest of {n_levels:,}" * (len(effect) < n_levels)
-    return Panel(shape.name, _typical(shape) + cut, levels=list(map(Level, *rows)))
+    reach = f", at most ±{views.number(largest, 2)}" * (len(outputs) > 1)
+    return Panel(shape.name, _typical(shape) + reach + cut, levels=list(map(Level, *rows)))
 
 
 def _pair(shape: Shape, names: list[str]) -> Panel:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcflearn._io.files.errors import counted
+from mcflearn._io.files.errors import counted, shown
 from mcflearn.cli.report.charts import Axis, Cell, Chart, Grid, Point
+from mcflearn.cli.summary import Summary, per_label
 from mcflearn.cli.terminal import figure
 from mcflearn.inspection._evaluation import LOST_SHARES, Evaluation
 
@@ -21,13 +22,13 @@ class Figure(NamedTuple):
     chart: Chart
 
 
-def figures(evaluation: Evaluation) -> list[Figure]:
-    drawers = {
-        "number": (_scatter, _robustness),
-        "classes": (_precision_recall, _calibration, _coverage, _robustness),
-        "tags": (_precision_recall, _calibration, _robustness),
-    }
-    return [made for draw in drawers[evaluation.predictor.kind] if (made := draw(evaluation))]
+def figures(evaluation: Evaluation, summary: Summary) -> list[Figure]:
+    kind, robustness = evaluation.predictor.kind, _robustness(evaluation, summary)
+    if kind == "number":
+        return [_scatter(evaluation), robustness]
+    found = [_precision_recall(evaluation, summary), _calibration(evaluation)]
+    found += [_coverage(evaluation, summary)] if kind == "classes" else []
+    return [*filter(None, found), robustness]
 
 
 def confusion_matrix(evaluation: Evaluation) -> Grid | None:
@@ -57,8 +58,22 @@ def commonest_confusions(evaluation: Evaluation) -> list[list[str]]:
     return [["True", "Predicted", "Rows"], *rows]
 
 
-def _precision_recall(evaluation: Evaluation) -> Figure | None:
-    return None
+def _precision_recall(evaluation: Evaluation, summary: Summary) -> Figure | None:
+    if (curve := evaluation.precision_recall()) is None:
+        return None
+
+    def point(recall: float, precision: float) -> Point:
+        return Point(recall, precision, f"precision {precision:.1%} at recall {recall:.1%}")
+
+    x, line = Axis.around("recall", 0, 1, True), list(map(point, curve.recall, curve.precision))
+    chart = Chart(x, x._replace(title="precision"), [line], guide=(curve.share, curve.share))
+    whose = f"all {'tags' if 'tags' in summary else 'classes'} together"
+    note = f"For {whose if curve.label is None else shown(curve.label)}. Guessing is dashed."
+    decided = summary if curve.label is None else per_label(summary)[curve.label]
+    if decided.get("recall") is not None and decided["precision"] is not None:
+        chart.marked = point(decided["recall"], decided["precision"])
+        note += " The dot is the model's own threshold."
+    return Figure("Precision against recall", note, chart)
 
 
 def _calibration(evaluation: Evaluation) -> Figure:
@@ -73,16 +88,20 @@ def _calibration(evaluation: Evaluation) -> Figure:
     return Figure("Calibration", "On the dashed line, probabilities mean what they say.", chart)
 
 
-def _coverage(evaluation: Evaluation) -> Figure:
+def _coverage(evaluation: Evaluation, summary: Summary) -> Figure:
     line = [
         Point(
             share, right, f"probability {least:.3f} or more: {share:.0%} of rows, {right:.1%} right"
         )
         for least, share, right in zip(*evaluation.coverage(), strict=True)
     ]
-    y = Axis.around("accuracy", min(0.95, *(point.y for point in line)), 1, True)
-    chart = Chart(Axis.around("share of rows answered", 0, 1, True), y, [line])
-    note = "Answering only the surest rows. Point at the curve for a threshold."
+    note, marked = "Answering only the surest rows. Point at the curve for a threshold.", None
+    if summary["min_precision"] is not None and summary["precision"] is not None:
+        marked = Point(summary["coverage"], summary["precision"], "the model's own answers")
+        note += " The dot is what the model answers."
+    lowest = min(0.95, summary["precision"] or 1, *(point.y for point in line))
+    x = Axis.around("share of rows answered", 0, 1, True)
+    chart = Chart(x, Axis.around("accuracy", lowest, 1, True), [line], marked=marked)
     return Figure("Accuracy against coverage", note, chart)
 
 
@@ -98,17 +117,19 @@ def _scatter(evaluation: Evaluation) -> Figure:
     return Figure("True against predicted", note, chart)
 
 
-def _robustness(evaluation: Evaluation) -> Figure:
+def _robustness(evaluation: Evaluation, summary: Summary) -> Figure:
     errors, n_rows = evaluation.robustness()
     kind = evaluation.predictor.kind
     is_share = kind != "number"
-    values = [1 - error for error in errors] if kind == "tags" else errors
+    errors = [*errors, summary["baseline_error"]]
+    *values, baseline = [1 - error for error in errors] if kind == "tags" else errors
     dots = [
         Point(share, value, f"{share:.0%} lost: {figure(value, is_share)}")
         for share, value in zip(LOST_SHARES, values, strict=True)
     ]
     measure = {"tags": "micro F1", "classes": "error", "number": "root mean squared error"}[kind]
     x = Axis.around("share of the input lost", 0, 1, True)
-    chart = Chart(x, Axis.around(measure, 0, max(values), is_share), [dots], dots)
+    y = Axis.around(measure, 0, max(baseline, *values), is_share)
+    chart = Chart(x, y, [dots], dots, guide=(baseline, baseline))
     note = f"Cells, words or counts are lost at random from {counted(n_rows, 'row')}."
-    return Figure("Robustness", note, chart)
+    return Figure("Robustness", f"{note} Always giving the same answer is dashed.", chart)
