@@ -50,7 +50,7 @@ def encoded(monkeypatch):
 
 
 def test_the_encoder_classifies_words_that_training_never_saw(model, monkeypatch):
-    assert model.predict_proba(UNSEEN)[[0, 1], [1, 0]].min() > 0.75
+    assert model.predict_proba(UNSEEN)[[0, 1], [1, 0]].min() > 0.9
     monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
     plain = TextClassifier().fit(TEXTS, LABELS)
     assert plain.predict_proba(UNSEEN)[[0, 1], [1, 0]].min() < 0.6

@@ -5,7 +5,10 @@ import json
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-GOOD, BAD = ["good", "great", "superb", "lovely"], ["bad", "awful", "dreadful", "poor"]
+# So many that most are seen once, and held-out texts show what the encoder is worth.
+RARE = list(map("".join, np.random.default_rng(0).choice(list("bcdfghjklmnpqrstvwxz"), (200, 6))))
+GOOD = [*RARE[:100], "good", "great", "superb", "lovely"]
+BAD = [*RARE[100:], "bad", "awful", "dreadful", "poor"]
 NEUTRAL = ["a", "the", "film", "plot", "cast", "was", "very"]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *GOOD, *BAD, *NEUTRAL]
 WIDTH = 6
