@@ -31,7 +31,7 @@ def with_dates(frame: pd.DataFrame, parts: bool = True) -> pd.DataFrame:
         dates = pd.to_datetime(frame[name])
         frame[name] = (dates - pd.Timestamp(0)).dt.total_seconds()
         if parts:
-            frame[f"{name}_weekday"], frame[f"{name}_month"] = dates.dt.weekday, dates.dt.month
+            frame[f"{name}_weekday"], frame[f"{name}_month"] = dates.dt.day_of_week, dates.dt.month
             if dates.dt.hour.nunique() > 1:
                 frame[f"{name}_hour"] = dates.dt.hour
     return frame

@@ -164,12 +164,18 @@ class TermsBlock(Block):
         return [shape for *_, shape in self._shapes(coef)]
 
     def gap_variances(self, table: Table, coef: Array) -> Array:
-        """Unknown categories and parts of dates are taken to be independent of the rest."""
+        """Unknown variables that are not completed are taken to be independent of the rest."""
         values, variances = self.inputs.encode(table).matrix, np.zeros(len(table))
         for rows, deviations in self.deviations(values, coef):
             variances[rows] = np.square(deviations).mean(axis=(1, 2))
         unknown = np.isnan(values)
-        unknown[:, : self.inputs.n_amounts] = False
+        if self.completer is not None:
+            unknown[
+                :,
+                np.setdiff1d(np.arange(self.inputs.n_amounts), self.completer.apart).astype(
+                    np.intp
+                ),
+            ] = False
         if unknown.any():
             for _, used, _, shape in self._shapes(coef):
                 variances[unknown[:, used].any(axis=1)] += shape.size**2
@@ -247,12 +253,8 @@ class TermsBlock(Block):
                 scale = Scale(name, "category", np.arange(len(levels)), term.shares, levels)
                 yield term, used, span, Shape((scale,), term.scale * weights)
             elif len(weights):
-                yield (
-                    term,
-                    used,
-                    span,
-                    Shape((self._scale(term),), term.curve[_seen(term)] @ weights),
-                )
+                effect = term.curve[_seen(term)] @ weights
+                yield term, used, span, Shape((self._scale(term),), effect)
 
     def _levels(self, term: Term) -> Array:
         """The code of each feature's level, if the term is a category's."""

@@ -31,15 +31,20 @@ class Completer(Part):
     bounds: Array  # (2, n_amounts) beyond which a value says no more about the others
     ranked: tuple[int, ...]
     quantiles: Array  # (len(ranked), len(_SCORES))
+    apart: tuple[int, ...] = ()  # left empty, as rows that lack them are unlike those that don't
 
     schema = Schema(
-        density=Density, bounds=floats(2), ranked=tuple_of(integer), quantiles=floats(2)
+        density=Density,
+        bounds=floats(2),
+        ranked=tuple_of(integer),
+        quantiles=floats(2),
+        apart=tuple_of(integer),
     )
 
     def check(self) -> None:
         require(self.bounds.shape == (2, self.density.means.shape[1]), "density")
         require(self.quantiles.shape == (len(self.ranked), len(_SCORES)), "density")
-        require(all(0 <= column < self.n_amounts for column in self.ranked), "density")
+        require(all(0 <= column < self.n_amounts for column in self.ranked + self.apart), "density")
 
     @classmethod
     def fit(cls, amounts: Array, weight: Array, effort: "Effort", classes: Array | None) -> Self:
@@ -80,6 +85,7 @@ class Completer(Part):
             drawn[rows] = np.where((places >= taken[rows, None])[:, :, None], draws, drawn[rows])
             taken[rows] += shares
         absent = np.isnan(amounts)
+        absent[:, self.apart] = False
         for column, quantiles in zip(self.ranked, self.quantiles, strict=True):
             if (rows := np.flatnonzero(absent[:, column])).size:
                 drawn[rows, :, column] = np.interp(drawn[rows, :, column], _SCORES, quantiles)

@@ -48,14 +48,16 @@ class TermCandidate:
     noise: str
     noise_level: float
     alpha: float
+    # True if numbers that training often lacks are left empty, and not averaged over.
+    gaps_apart: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class _Fold:
-    problem: Callable[[Features], TermProblem]
+    problem: Callable[[TermCandidate], TermProblem]
     rows: Array
     held_out: Data
-    matrices: dict[Features, Matrix] = field(default_factory=dict)  # of the held-out rows
+    matrices: dict[TermProblem, Matrix] = field(default_factory=dict)  # of the held-out rows
 
 
 TermResult: TypeAlias = Result[TermCandidate, Model]
@@ -109,8 +111,10 @@ class TermSearch:
             former, best = best, search.challenge(best, replace(best.candidate, **change))
             return best is not former
 
+        if self._inputs.marked_amounts:
+            improves(gaps_apart=True)
         folds = map(search.fold, range(search.n_screening))
-        if any(fold.problem("pairs").block.terms.pairs for fold in folds):
+        if any(fold.problem(first).block.terms.pairs for fold in folds):
             improves(features="curves")
         for rival in LEVELS if level is None else ():
             if not improves(noise_level=rival):
@@ -127,6 +131,11 @@ class TermSearch:
             search.evaluate(replace(best.candidate, noise_level=0.0), best).release()
         return best
 
+    @property
+    def gap_share(self) -> float:
+        amounts = self._values[:, : self._inputs.n_amounts]
+        return float(np.isnan(amounts).sum() / max(amounts.size, 1))
+
     def straightened(self, best: TermResult) -> TermResult:
         """The same candidate with lines alone."""
         return self.search.evaluate(replace(best.candidate, features="straight"))
@@ -136,11 +145,11 @@ class TermSearch:
         calibration = self._calibration(best)
         self.search.release_folds()
         chosen, every_row = best.candidate, np.arange(self._sample.n_rows)
-        problem = self._problems(self._data, every_row)(chosen.features)
+        problem = self._problems(self._data, every_row)(chosen)
         model = problem.fit(chosen.loss, chosen.noise_level, chosen.alpha)
         if calibration is not None:
             model = replace(model, link=calibration.link)
-        completer = self._completer or self._fit_completer(by_class=calibration is not None)
+        completer = problem.block.completer or self._fit_completer(by_class=calibration is not None)
         block = replace(problem.block, completer=completer)
         return self._with_shares(block, problem, model), model
 
@@ -167,7 +176,7 @@ class TermSearch:
         for number, (model, part) in enumerate(zip(best.models, best.parts, strict=True)):
             fold = self.search.fold(number)
             values = as_dense(fold.held_out.X[:, : self._inputs.n_features])
-            problem = fold.problem(best.candidate.features)
+            problem = fold.problem(best.candidate)
             draws = problem.block.deviations(values, model.fit.weights.T)
             parts.append(replace(part, scores=averaged(part.scores, draws, calibration.link)))
         return replace(best, parts=parts).calibration
@@ -194,7 +203,9 @@ class TermSearch:
         among_sample = np.flatnonzero(split.trains_on(self._sample_rows))
         return _Fold(self._problems(self._data.take(split.train), among_sample), rows, held_out)
 
-    def _problems(self, data: RowSource, among_sample: Array) -> Callable[[Features], TermProblem]:
+    def _problems(
+        self, data: RowSource, among_sample: Array
+    ) -> Callable[[TermCandidate], TermProblem]:
         rows, sample = self._sample.fetch(among_sample)
         values, others = self._values[rows], sample.X[:, self._inputs.n_features :]
         fixed = as_dense(others[:, : 0 if others.shape[1] > MOST_OTHERS_IN_SELECTION else None])
@@ -202,20 +213,23 @@ class TermSearch:
         terms = select_terms(self._inputs.variables, values, fixed, *labels)
 
         @cache
-        def problem(features: Features) -> TermProblem:
-            block = TermsBlock(self._inputs, terms[features], self._completer)
+        def problem(features: Features, gaps_apart: bool | None) -> TermProblem:
+            completer = self._completer
+            if completer and gaps_apart:
+                completer = replace(completer, apart=self._inputs.marked_amounts)
+            block = TermsBlock(self._inputs, terms[features], completer)
             return TermProblem(block, data, values, self._others, self._workers)
 
-        return problem
+        return lambda candidate: problem(candidate.features, candidate.gaps_apart)
 
     def _fit(
         self, fold: _Fold, candidate: TermCandidate, start: Model | None
     ) -> tuple[Model, OutOfFold]:
         c, held_out = candidate, fold.held_out
-        problem = fold.problem(c.features)
-        if c.features not in fold.matrices:  # and any start has other features
-            fold.matrices[c.features], start = problem.features(held_out.X), None
-        X = fold.matrices[c.features]
+        problem = fold.problem(c)
+        if problem not in fold.matrices:  # and any start has other features
+            fold.matrices[problem], start = problem.features(held_out.X), None
+        X = fold.matrices[problem]
         suits = start is not None and len(start.fit.weights) == X.shape[1]
         model = problem.fit(c.loss, c.noise_level, c.alpha, start if suits else None)
         scores = X @ model.fit.weights + model.fit.intercept

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 # Days from 1970 to its first Monday, and to 1 March 1972, which begins a cycle of leap years.
 _MONDAY, _MARCH, _LEAP_CYCLE = 4.0, 790.0, 1461.0
-# Fewer empty cells than this cannot show that absence means something.
-_FEWEST_EMPTY = 5
+# Absence may mean something if this share of a column's cells is empty, within these counts. What
+# a few odd rows teach would be applied to every row that later loses the cell by chance.
+_EMPTY_SHARE, _EMPTY_COUNTS = 0.01, (20, 200)
 # The differences between the first few dates are variables; all of them would be too many.
 _MOST_DATES_COMPARED = 6
 
@@ -132,7 +133,7 @@ class VariableBlock(Block):
     ) -> Self:
         """Without ``mark_gaps``, a cell's being empty is taken to say nothing."""
         categories = tuple(c for c in categories if c.levels and not c.is_code)
-        derived = []
+        derived, fewest = [], np.clip(_EMPTY_SHARE * len(table), *_EMPTY_COUNTS)
         for kind in ("date", "time"):
             alike = [i for i, column in enumerate(numbers) if column.format.kind == kind]
             pairs = combinations(alike[:_MOST_DATES_COMPARED], 2)
@@ -146,10 +147,10 @@ class VariableBlock(Block):
                     "hour": column.span > 1 and bool((values % 1 > 0).any()),
                 }
                 derived += [Derived(kind, (index,)) for kind, wanted in parts.items() if wanted]
-            if mark_gaps and np.isnan(values).sum() >= _FEWEST_EMPTY:
+            if mark_gaps and np.isnan(values).sum() >= fewest:
                 derived.append(Derived("empty", (index,)))
         empties = {c.name: (c.read(table)[0] == EMPTY).sum() for c in categories if mark_gaps}
-        marked = tuple(name for name, count in empties.items() if count >= _FEWEST_EMPTY)
+        marked = tuple(name for name, count in empties.items() if count >= fewest)
         return cls(numbers, tuple(derived), categories, marked)
 
     @cached_property
@@ -171,6 +172,11 @@ class VariableBlock(Block):
     def n_amounts(self) -> int:
         """How many variables, from the first, are amounts that a density can describe."""
         return len(self.numbers) + sum(each.kind == "difference" for each in self.derived)
+
+    @property
+    def marked_amounts(self) -> tuple[int, ...]:
+        """The positions of the numbers that have a variable for being empty."""
+        return tuple(each.sources[0] for each in self.derived if each.kind == "empty")
 
     @cached_property
     def columns(self) -> tuple[str, ...]:  # type: ignore[override]
