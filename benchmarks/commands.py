@@ -1,16 +1,19 @@
-"""The command line's start-up, model size and accuracy, beside scikit-learn.
+"""The command line's speed, model size and accuracy, beside scikit-learn.
 
-python -m benchmarks.commands [text] [table] [--repeats N]
+python -m benchmarks.commands [text] [table] [horses] [--repeats N]
 """
 
 import argparse
+import gzip
 import json
 import pickle
 import subprocess
 import sys
 import tempfile
+import time
 from itertools import chain
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pandas as pd
@@ -34,6 +37,7 @@ from mcflearn import TableClassifier, TextClassifier, load, save
 
 COMMAND = [sys.executable, "-m", "mcflearn"]
 UNPICKLE = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).predict([input()]))"
+SENT_LINES = 300
 # What is not known when a horse is admitted.
 LATER = ["hospital_number", "outcome", "lesion_1", "lesion_2", "lesion_3", "cp_data"]
 
@@ -48,6 +52,34 @@ def seconds(repeats: int, *words, stdin: str = "") -> float:
     return best_time(lambda: run(*words, stdin=stdin), budget=np.inf, most=repeats)
 
 
+def line_latency(model: Path, lines: list[str]) -> float:
+    """The median time from sending a line to an open `predict` until its answer is back."""
+    command, times = [*COMMAND, "predict", model, "-", "-q"], []
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, bufsize=1) as process:
+        for line in lines[:SENT_LINES]:
+            began = time.perf_counter()
+            process.stdin.write(line + "\n")
+            process.stdout.readline()
+            times.append(time.perf_counter() - began)
+    return float(np.median(times))
+
+
+def predicting(name: str, model: Path, rows: Path, repeats: int) -> list[tuple[str, str, str]]:
+    """From a file, through a pipe all at once, and a line at a time."""
+    content, plain = gzip.decompress(rows.read_bytes()).decode(), model.with_suffix(".txt")
+    plain.write_text(content, "utf-8")
+    lines, predict = content.split("\n")[:-1], (*COMMAND, "predict", model)
+    piped = duration(seconds(repeats, *predict, "-", stdin=content))
+    return [
+        (
+            f"{name}: `predict` of {len(lines) - 1:,} rows in a file",
+            duration(seconds(repeats, *predict, plain)),
+            f"{piped}, through a pipe",
+        ),
+        (f"{name}: one row of an open `predict -`", duration(line_latency(model, lines)), ""),
+    ]
+
+
 def error_of(model: Path, rows: Path) -> float:
     return json.loads(run(*COMMAND, "evaluate", model, rows, "--json"))["error"]
 
@@ -55,7 +87,7 @@ def error_of(model: Path, rows: Path) -> float:
 def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
     data, ours, theirs = datasets.folder() / "amazon-books", folder / "m.mcf", folder / "m.pickle"
     (train, y), (test, y_test) = (datasets.texts("amazon-books", p) for p in ("train", "test"))
-    training = seconds(1, *COMMAND, "train", data / "train.tsv.gz", "-o", ours)
+    training = seconds(repeats, *COMMAND, "train", data / "train.tsv.gz", "-o", ours)
     shared = {"min_df": 2, "sublinear_tf": True}
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=datasets.TOKEN_PATTERN, **shared)
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared)
@@ -69,7 +101,6 @@ def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
     error = error_of(ours, data / "test.tsv.gz")
     evaluate, model = ("evaluate", ours, data / "test.tsv.gz"), load(ours)
     others = {
-        "`predict` of the test file": ("predict", *evaluate[1:]),
         "`evaluate`": evaluate,
         "`evaluate --report`": (*evaluate, "--report", folder / "report.html"),
         "`explain`": ("explain", ours, test[0]),
@@ -86,6 +117,7 @@ def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
             duration(cold),
             f"{duration(peer)}, pickled pipeline",
         ),
+        *predicting("amazon-books", ours, data / "test.tsv.gz", repeats),
         *(
             (f"amazon-books: {name}", duration(seconds(2, *COMMAND, *words)), "")
             for name, words in others.items()
@@ -100,6 +132,21 @@ def text(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
 
 
 def table(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
+    data, model = datasets.folder() / "tables" / "churn", folder / "table.mcf"
+    train, test = data / "train.csv.gz", data / "test.csv.gz"
+    training = seconds(2, *COMMAND, "train", train, "--target", "churn", "-o", model)
+    row = "".join(gzip.decompress(test.read_bytes()).decode().splitlines(True)[:2])
+    cold = seconds(repeats, *COMMAND, "predict", model, "-", stdin=row)
+    report = seconds(2, *COMMAND, "evaluate", model, test, "--report", folder / "report.html")
+    return [
+        ("churn: `train`", duration(training), ""),
+        ("churn: cold one-row `predict`", duration(cold), ""),
+        *predicting("churn", model, test, repeats),
+        ("churn: `evaluate --report`", duration(report), ""),
+    ]
+
+
+def horses(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
     """Both are tuned inside each of the same five outer folds."""
     path, target = datasets.folder() / "horse-colic" / "train.csv.gz", "surgical_lesion"
     cells, frame = (
@@ -135,7 +182,7 @@ def table(folder: Path, repeats: int) -> list[tuple[str, str, str]]:
 
 
 def main(argv: list[str] | None = None) -> None:
-    cases = {"text": text, "table": table}
+    cases = {"text": text, "table": table, "horses": horses}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=" or ".join(cases))
     parser.add_argument("--repeats", type=int, default=5)

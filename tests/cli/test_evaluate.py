@@ -1,4 +1,5 @@
 import json
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -94,6 +95,27 @@ def test_users_text_stays_text_in_the_page_and_the_terminal(run, write):
         assert text in page.text
     for title in ("Confusion", "Calibration", "coverage", "Robustness", "effect", "confident"):
         assert title in page.text
+
+
+def test_the_page_names_the_target_the_decision_and_a_mistake_s_cells(run, write):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 1000)).round(3)
+    late = np.where(x + z + rng.normal(size=1000) > 2.5, "yes", "no")
+    write("a.csv", [("load", "wind", "late"), *zip(x, z, late, strict=True)])
+    train = ("train", "a.csv", "--target", "late", "--metric", "f1", "-o", "m", "--jobs", 1)
+    threshold = json.loads(run(*train, "--json").out)["held_out"]["threshold"]
+    summary = json.loads(run("evaluate", "m", "a.csv", "--report", "r.html", "--json").out)
+    html = Path("r.html").read_text()
+    text, yes = Page(html).text, summary["classes"]["yes"]
+    assert "<h1>Predicting <q>late</q></h1>" in html
+    assert f"chooses 'yes' where that has a probability above {threshold:.3g}." in text
+    assert f"precision {yes['precision']:.1%} at recall {yes['recall']:.1%}" in text
+    assert f"Average precision{summary['average_precision']:.3f}" in text
+    assert "mean over the classes" in text
+    header, first = html[html.index('class="mistakes') :].split("</tr>")[:2]
+    row = int(re.search(r"line (\d+)", first)[1]) - 2
+    assert "<th>load</th><th>wind</th>" in header
+    assert re.findall(r'class="cell \w+">(.*?)<', first) == [str(x[row]), str(z[row])]
 
 
 def test_the_strongest_features(run, orders, fixture_model):

@@ -73,8 +73,10 @@ def test_every_option_is_in_the_manual(capsys, command):
     assert command != "train" or all(name in text for name in [*LOSSES, *NOISES])
 
 
-def test_help_and_predict_import_nothing_heavy(orders, fixture_model, tmp_path):
+def test_the_commands_import_nothing_heavy(orders, fixture_model, tmp_path):
     (tmp_path / "a.txt").write_text("great\n")
+    rows = (f"a {'dull' if n % 2 else 'fine'} read on day {n},{n % 2}\n" for n in range(1000))
+    (tmp_path / "a.csv").write_text("text,label\n" + "".join(rows))
     (tmp_path / "a.svm").write_text("0 1:2\n")
     (tmp_path / "a.pgm").write_text("P2 2 2 9 1 2 3 4\n")
     files = {"text_classifier": "txt", "text_pipeline": "txt", "classifier_cv": "svm"}
@@ -90,7 +92,9 @@ assert main(["predict", {str(orders[1])!r}, {str(orders[0])!r}]) == 0
 assert "scipy" not in sys.modules
 for pair in {pairs!r}:
     assert main(["predict", *pair]) == 0
-assert not {{"sklearn", "numba", "pandas", "rich"}} & sys.modules.keys()
+assert not {{"sklearn", "numba", "pandas", "rich", "jinja2"}} & sys.modules.keys()
+assert main(["train", {str(tmp_path / "a.csv")!r}, "-o", {str(tmp_path / "m")!r}, "-q"]) == 0
+assert not {{"sklearn", "pandas"}} & sys.modules.keys()
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -99,8 +99,12 @@ def _class_headlines(summary: Summary) -> list[Headline]:
     finer = [Headline("Macro F1", figure(summary["macro_f1"], True))]
     if (positive := summary.get("positive_class")) is not None:
         chance = summary["classes"][positive]["rows"] / summary["rows"]
-        f1 = Headline("F1", figure(summary["f1"], True), f"of {positive}")
-        finer = [*_ranking(summary, f"of {positive}; {chance:.3f} by chance"), f1, *finer]
+        f1 = Headline("F1", figure(summary["f1"], True), f"for {shown(positive)}")
+        finer = [
+            *_ranking(summary, f"for {shown(positive)}; guessing gives {chance:.3f}"),
+            f1,
+            *finer,
+        ]
     else:
         finer += _ranking(summary, "mean over the classes")
     leading = finer + errors if summary.get("skewed") else errors + finer
@@ -134,7 +138,9 @@ def _promise(summary: Summary) -> list[Headline]:
     if (promised := summary.get("min_precision")) is None:
         return []
     return [
-        Headline("Answered", figure(summary["coverage"], True), "of the rows"),
+        Headline(
+            "Answered", figure(summary["coverage"], True), "of the rows; the errors count all"
+        ),
         Headline("Precision", figure(summary["precision"], True), f"promised {promised:.1%}"),
     ]
 

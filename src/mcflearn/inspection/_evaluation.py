@@ -151,13 +151,20 @@ class Evaluation:
         n_classes = len(self.predictor.labels)
         return rarer_class(np.bincount(self.columns()[0], minlength=n_classes)[:n_classes])
 
-    def robustness(self) -> tuple[list[float], int]:
-        """The error at each of `LOST_SHARES`, and the number of rows that it was measured on."""
+    def robustness(self, balanced: bool = False) -> tuple[list[float], int]:
+        """The error at each of `LOST_SHARES`, and the number of rows that it was measured on.
+
+        ``balanced`` gives each class the same total weight.
+        """
         assert self._sample is not None
         table, truth, _ = self._sample
         damages = [Damage(share, 0, self.predictor.lost_as_zero) for share in LOST_SHARES]
         scores = self.predictor.damaged_scores(table, damages)
-        return [self._error(truth, self._guess(each)) for each in scores], len(table)
+        guesses = map(self._guess, scores)
+        if balanced:
+            weight = 1 / np.bincount(truth)[truth]
+            return [float(np.average(g != truth, weights=weight)) for g in guesses], len(table)
+        return [self._error(truth, guess) for guess in guesses], len(table)
 
     def _guess(self, scores: Array) -> Array:
         chosen = self.predictor.choose(scores)

@@ -118,16 +118,20 @@ def _scatter(evaluation: Evaluation) -> Figure:
 
 
 def _robustness(evaluation: Evaluation, summary: Summary) -> Figure:
-    errors, n_rows = evaluation.robustness()
-    kind = evaluation.predictor.kind
-    is_share = kind != "number"
-    errors = [*errors, summary["baseline_error"]]
-    *values, baseline = [1 - error for error in errors] if kind == "tags" else errors
+    # With skewed classes, losing everything can lower the plain error.
+    kind, balanced = evaluation.predictor.kind, bool(summary.get("skewed"))
+    values, n_rows = evaluation.robustness(balanced)
+    baseline, is_share = summary["baseline_error"], kind != "number"
+    measure = "error" if is_share else "root mean squared error"
+    if kind == "tags":
+        measure, baseline, values = "micro F1", 1 - baseline, [1 - error for error in values]
+    elif balanced:
+        n_classes = sum(each["rows"] > 0 for each in per_label(summary).values())
+        measure, baseline = "error, mean over the classes", 1 - 1 / n_classes
     dots = [
         Point(share, value, f"{share:.0%} lost: {figure(value, is_share)}")
         for share, value in zip(LOST_SHARES, values, strict=True)
     ]
-    measure = {"tags": "micro F1", "classes": "error", "number": "root mean squared error"}[kind]
     x = Axis.around("share of the input lost", 0, 1, True)
     y = Axis.around(measure, 0, max(baseline, *values), is_share)
     chart = Chart(x, y, [dots], dots, guide=(baseline, baseline))
