@@ -3,6 +3,8 @@
 import tracemalloc
 from dataclasses import replace
 
+import dask
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -67,6 +69,23 @@ def test_tags_are_separate_binary_fits(documents, loss, tol, n_tags):
             scores[:, k], alone.fit(X, tags[:, k], weight).decision_function(X), atol=0.05
         )
     assert (scores[:, 3:] < -0.99).all()
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "exponential", "quadratic"])
+def test_tags_on_dask_blocks_give_the_same_fit(loss):
+    X, y = counts(4)
+    tags = sparse.csr_matrix(np.c_[y > 1, y % 2, y == 3], dtype=bool)
+    with Workers(1) as workers, dask.config.set(scheduler="synchronous"):
+        data = MCFClassifier()._data(da.from_array(X, (12, -1)), y, None)
+        remote = replace(data.blocks, workers=workers).map(
+            lambda rows: replace(rows, target=tags[rows.position])
+        )
+        weights = []
+        for blocks in remote, local_blocks(X, tags, np.ones(len(y)), workers):
+            training = prepare(blocks, 3)
+            config = FitOptions(tol=1e-10).config(training, loss, "blankout", 0.5, 1.0)
+            weights.append(fit(training, config).weights)
+    assert_allclose(*weights, atol=1e-7)
 
 
 def test_chunks_with_penalties_on_demand_need_no_table_of_all_classes():

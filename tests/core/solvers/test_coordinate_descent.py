@@ -14,7 +14,7 @@ from mcflearn._core.fitting.plan import Solver, choose_plan
 from mcflearn._core.solvers.coordinate_descent import descend
 from tests.cases import LOSS_CASES, N_FEATURES, NOISE_CASES, counts, words
 
-# Jensen's bound and the exponential loss are served for one output only.
+# Where one dual covers every output. Losses on cumulants take their outputs one by one.
 SERVED = [
     name
     for name, (settings, n_classes) in LOSS_CASES.items()
@@ -82,7 +82,13 @@ HARD = {
 
 @pytest.mark.parametrize("case", HARD)
 @pytest.mark.parametrize(
-    "loss", ["logistic-jensen-2", "squared_hinge-None-3", "logistic-gaussian-3-multinomial"]
+    "loss",
+    [
+        "logistic-jensen-2",
+        "exponential-None-3",
+        "squared_hinge-None-3",
+        "logistic-gaussian-3-multinomial",
+    ],
 )
 def test_tol_holds_on_awkward_data(loss, case):
     settings, n_classes = LOSS_CASES[loss]

@@ -131,11 +131,8 @@ def _suits_coordinate_descent(problem: Problem) -> bool:
     """Sparse rows in memory whose zeros stay zeros, so that a row's step touches little."""
     training, config = problem.training, problem.config
     loss, corruption = config.loss.form, config.noise.corruption
-    if isinstance(loss, CumulantLoss):
-        # It takes one output at a time. Newton's method shares its work among classes.
-        shares_work = training.kind == "classes" and training.n_outputs > 1
-        if shares_work or compiled_noise(corruption) is None:
-            return False
+    if isinstance(loss, CumulantLoss) and (loss.multinomial or compiled_noise(corruption) is None):
+        return False
     return (
         isinstance(training.blocks, LocalBlocks)
         and not training.columns.dense
@@ -183,11 +180,18 @@ def _chunks(problem: Problem, solver: Solver) -> tuple[list[slice], bool]:
     """
     training, loss = problem.training, problem.config.loss.form
     n_outputs, columns, threads = training.n_outputs, training.columns, training.blocks.workers.idle
+    is_local = isinstance(training.blocks, LocalBlocks)
     if loss.multinomial:
         return [slice(0, n_outputs)], False
-    widest = 1 if isinstance(loss, CumulantLoss) and training.kind == "tags" else PANEL_WIDTHS[0]
+    # A loss on cumulants keeps numbers for each non-zero in coordinate descent, and groups the
+    # rows by label in Newton's method, so there it takes outputs one by one.
+    if isinstance(loss, CumulantLoss) and (
+        solver is Solver.COORDINATE_DESCENT or training.kind == "tags"
+    ):
+        return [slice(k, k + 1) for k in range(n_outputs)], n_outputs > 1 and is_local
+    widest = PANEL_WIDTHS[0]
     narrowest = PANEL_WIDTHS[-1]
-    side_by_side = isinstance(training.blocks, LocalBlocks) and (
+    side_by_side = is_local and (
         n_outputs >= widest * threads
         or (n_outputs >= narrowest * threads and columns.n_stored < SHORT_COLUMN * len(columns))
         or (n_outputs > narrowest and solver is Solver.COORDINATE_DESCENT)

@@ -35,7 +35,7 @@ SHRINKING_SHARE, FULL_PASS_EVERY = 1e-3, 4
 # A fit that is still going after so many passes may be oscillating, so pi then moves less far.
 PI_RATES = {4: 0.7, 24: 0.5}
 # See _allowed_gap. From trials against exact fits, with penalties down to 1e-4 and uneven weights.
-NOISELESS_RATIO, TRUSTED_NOISE_RATIO, LARGEST_NOISE_MARGIN = 1.01, 3, 10
+NOISELESS_RATIO, TRUSTED_NOISE_RATIO, LARGEST_NOISE_MARGIN = 1.01, 1.5, 10
 TRUSTED_PASSES, LARGEST_SLOW_MARGIN = 6, 100
 
 
