@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,16 @@ def texts(name: str, part: str = "train") -> tuple[list[str], np.ndarray]:
     with gzip.open(folder() / name / f"{part}.tsv.gz", "rt", encoding="utf-8", newline="\n") as f:
         rows = [line.removesuffix("\n").split("\t", 1) for line in f][1:]
     return [text for _, text in rows], np.array([label for label, _ in rows])
+
+
+def tagged(name: str, part: str = "train") -> tuple[list[str], list[list[str]]]:
+    """From fastText's lines, or from labels that are parted by spaces."""
+    if not (path := folder() / name / f"{part}.txt.gz").exists():
+        rows, labels = texts(name, part)
+        return rows, [label.split() for label in labels.tolist()]
+    with gzip.open(path, "rt", encoding="utf-8", newline="\n") as file:
+        lines, label = list(file), re.compile(r"__label__(\S+)")
+    return [label.sub("", line).strip() for line in lines], list(map(label.findall, lines))
 
 
 def counts(name: str, **options) -> tuple:

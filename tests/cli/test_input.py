@@ -14,8 +14,8 @@ def test_an_absent_column_can_be_read_as_empty(run, orders):
 
 
 def test_a_second_target_is_not_dropped(run, orders):
-    words = "train", orders[0], "-o", "m.mcf", "--target", "label", "--target", "town"
-    assert "--target is given 2 times" in run(*words, status=2).err
+    words = "train", orders[0], "-o", "m.mcf", "--target", "label", "--target", "price"
+    assert "column 'price' holds numbers" in run(*words, status=1).err
 
 
 def test_our_own_value_error_is_not_blamed_on_the_user(run, orders, monkeypatch):

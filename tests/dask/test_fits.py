@@ -225,7 +225,7 @@ X30, Y30 = counts()
         (X30, None, None, "requires y"),
         (X30, Y30 / 2, None, "continuous"),
         (X30, np.zeros(30), None, "one class"),
-        (X30, np.c_[Y30, Y30], None, "OneVsRestClassifier"),
+        (X30, np.c_[Y30, Y30 + 2], None, "0/1 matrix of tags"),
         (X30, np.array(["a"] * 15 + [1] * 15, dtype=object), None, "Unknown label type"),
         (X30[:, 0], Y30, None, "two dimensions"),
         (X30[:0], Y30[:0], None, "0 samples"),

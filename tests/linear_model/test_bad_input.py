@@ -128,7 +128,7 @@ def test_bad_targets_and_weights(estimator, labels, weight, message):
     [
         (["a"] * 30, "one class with any weight, 'a'"),
         (y + 0.5, "continuous.*MCFRegressor"),
-        (np.c_[y, y], "OneVsRestClassifier"),
+        (np.c_[y, y + 2], "0/1 matrix of tags"),
         (["a", None, "b"] * 10, "y mixes NoneType, str"),
         (["a", np.nan, "b"] * 10, "y mixes float, str"),
     ],

@@ -142,12 +142,9 @@ def test_works_in_pipelines_and_cross_validation(routing):
         assert cross_val_score(pipeline, *sample(200, signal=0.5), cv=2, params={}).min() > 0.9
 
 
-def test_several_labels_at_once_need_one_vs_rest():
+def test_one_vs_rest_still_takes_several_labels():
     texts, y = sample(200, [1 / 3] * 3, signal=0.5)
     labels = np.column_stack([y < 2, y > 0]).astype(int)
-    for several in (labels, [["a"], ["a", "b"]] * 100):
-        with pytest.raises(ValueError, match="OneVsRestClassifier"):
-            TextClassifier().fit(texts, several)
     model = OneVsRestClassifier(TextClassifier()).fit(texts, labels)
     assert (model.predict(texts) == labels).mean() > 0.98
 

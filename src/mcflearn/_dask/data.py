@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import List, Task
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 
 from mcflearn._core.fitting.data import AllRowsBut, Data
@@ -21,9 +22,12 @@ from mcflearn._dask import chunks
 from mcflearn._dask.blocks import DaskBlocks, PartialSum, run_sum
 from mcflearn._dask.pickled import Pickled
 from mcflearn._dask.runner import Runner
-from mcflearn._types import Array, Matrix
+from mcflearn._dask.tags import as_tag_array, check_tag_chunk, given_as_tags
+from mcflearn._types import Array, Matrix, TargetKind
 from mcflearn._utils import validation as inputs
 from mcflearn._utils.hashing import hash_rows
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.inputs import check_no_class_weight, check_tag_count
 
 # Held-out rows are scored on the client. A fold brings a sample of them within these bounds.
 HELD_OUT_BLOCKS = 4
@@ -45,8 +49,13 @@ class DaskData:
     given: tuple[
         Task, Task | da.Array | float
     ]  # inputs for a task: all of y, and all the sample weights
+    tag_format: TagFormat | None = None
 
     in_memory = False
+
+    @property
+    def kind(self) -> TargetKind:
+        return "number" if self.classes is None else "tags" if self.tag_format else "classes"
 
     @property
     def traffic(self) -> dict[str, int]:
@@ -64,7 +73,8 @@ class DaskData:
         return replace(self, blocks=self.blocks.map(_transform, function))
 
     def sum(self, function: Callable[[Data], tuple[Any, ...]]) -> tuple[Any, ...]:
-        return self.blocks.sum(_on_data, function, self.classes, self.class_factors)
+        about = self.classes, self.class_factors, self.one_target, self.tag_format
+        return self.blocks.sum(_on_data, function, *about)
 
     def labels(self) -> Data:
         return self._listed
@@ -92,10 +102,13 @@ class DaskData:
         X, target, weight, found = (chunks.stacked(part) for part in parts)
         if not len(rows := rows[np.isin(rows, found)]):
             raise ValueError("No held-out row has weight. Leave the rows of weight zero out of X.")
-        if self.classes is not None:
+        if self.class_factors is not None:
             weight = weight / self.class_factors[target]
-        data = Data(X, target, weight, self.classes, self.class_factors, self.one_target)
-        return rows, data.take(np.searchsorted(found, rows))
+        return rows, self._in_memory(X, target, weight).take(np.searchsorted(found, rows))
+
+    def _in_memory(self, X: Matrix, target: Matrix, weight: Array) -> Data:
+        about = self.classes, self.class_factors, self.one_target, self.tag_format
+        return Data(X, target, weight, *about)
 
     @cached_property
     def _listed(self) -> Data:
@@ -105,8 +118,7 @@ class DaskData:
         ((y, weight),) = self.blocks.runner.run(graph, [], [both])[1]
         self.blocks.runner.traffic["bytes_received"] += np.size(y) * 8 + np.size(weight) * 8
         X, weight = np.empty((self.n_rows, 0)), inputs.check_weights(weight, self.n_rows)
-        target = _as_target(y, self.classes)
-        return Data(X, target, weight, self.classes, self.class_factors, self.one_target)
+        return self._in_memory(X, _as_target(y, self.classes), weight)
 
 
 def training_data(
@@ -129,12 +141,17 @@ def load_rows(
 ) -> DaskData:
     """Check the collections, and start to gather their rows into blocks on the workers."""
     runner = Runner(count_threads(n_jobs))
-    y, weight = target_array(y, for_classes), weight_array(sample_weight)
+    tags, form, check = None, None, _check_labels if for_classes else _check_targets
+    if for_classes and given_as_tags(y):
+        check_no_class_weight(class_weight)
+        (y, tags, form), check = as_tag_array(y), check_tag_chunk
+    y = y if form else target_array(y, for_classes)
+    weight = weight_array(sample_weight)
     matrix, targets, *weights = chunks.load(
         runner,
         {
             "X": (chunks.as_matrix(X), _check_matrix),
-            "y": (y, _check_labels if for_classes else _check_targets),
+            "y": (y, check),
         }
         | ({"sample_weight": (weight, check_weights)} if isinstance(weight, da.Array) else {}),
     )
@@ -144,7 +161,10 @@ def load_rows(
 
     classes = factors = None
     n_outputs = targets.facts[0]
-    if for_classes:
+    if tags is not None:
+        classes, n_outputs = tags, len(tags)
+        check_tag_count(n_outputs, sum(targets.facts), "y")
+    elif for_classes:
         labels, counts = (np.concatenate(part) for part in zip(*targets.facts, strict=True))
         classes, numbers = inputs.check_labels(labels, len(labels))
         n_outputs = len(classes)
@@ -155,7 +175,7 @@ def load_rows(
     homes = [span.home for span in spans]
     span_weights = [weights[0].rows(span) if weights else weight for span in spans]
 
-    if classes is None:
+    if classes is None or form:
         inputs.require_some_weight(sum(weights[0].facts) if weights else weight * len(matrix))
     else:
         if weights:
@@ -187,6 +207,7 @@ def load_rows(
         one_target=y.ndim == 1 and not for_classes,
         held_out_rows=affordable,
         given=given,
+        tag_format=form,
     )
 
 
@@ -229,7 +250,9 @@ def _check_targets(chunk: Array) -> tuple[Array, int]:
     return target, target.size // len(target)
 
 
-def _as_target(y: Array, classes: Array | None) -> Array:
+def _as_target(y: Matrix, classes: Array | None) -> Matrix:
+    if sparse.issparse(y):  # tags
+        return y
     if classes is None:
         return np.asarray(y, np.float64).reshape(len(y), -1)
     return np.searchsorted(classes, y)
@@ -248,7 +271,7 @@ def _join(
     weight: Array | float,
 ) -> Pickled:
     target = _as_target(y, classes)
-    weight = weight * (np.ones(len(y)) if factors is None else factors[target])
+    weight = weight * (np.ones(y.shape[0]) if factors is None else factors[target])
     return Pickled(next(iter(split_rows(X, target, weight, 1, start)), None))
 
 
@@ -269,10 +292,15 @@ def _matrix(rows: Rows) -> Matrix:
 
 
 def _on_data(
-    rows: Rows, function: Callable[[Data], tuple[Any, ...]], classes: Array | None, factors: Array
+    rows: Rows,
+    function: Callable[[Data], tuple[Any, ...]],
+    classes: Array | None,
+    factors: Array | None,
+    one_target: bool,
+    form: TagFormat | None,
 ) -> tuple[Any, ...]:
-    weight = rows.weight if classes is None else rows.weight / factors[rows.target]
-    return function(Data(_matrix(rows), rows.target, weight, classes, factors))
+    weight = rows.weight if factors is None else rows.weight / factors[rows.target]
+    return function(Data(_matrix(rows), rows.target, weight, classes, factors, one_target, form))
 
 
 def _transform(rows: Rows, function: Callable[[Matrix], Matrix]) -> Rows:

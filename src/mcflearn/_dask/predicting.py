@@ -20,6 +20,8 @@ from mcflearn._dask.blocks import PartialSum, run_sum
 from mcflearn._dask.runner import Runner
 from mcflearn._types import Array, Matrix, Rows
 from mcflearn._utils import validation as inputs
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.scoring import exact_matches, truth_of
 
 
 def by_chunk(estimator: BaseEstimator, method: str, X: Rows) -> da.Array:
@@ -32,7 +34,7 @@ def by_chunk(estimator: BaseEstimator, method: str, X: Rows) -> da.Array:
     fitted = type(estimator)()
     vars(fitted).update({k: copy.deepcopy(v) for k, v in vars(estimator).items() if k[-1] == "_"})
     vars(fitted).pop("feature_names_in_", None)
-    nothing = getattr(fitted, method)(sparse.csr_matrix((1, fitted.n_features_in_)))[:0]
+    nothing = _as_chunk(getattr(fitted, method)(sparse.csr_matrix((1, fitted.n_features_in_))))[:0]
     return da.blockwise(
         partial(_predict, method, nothing),
         "ik"[: nothing.ndim],
@@ -46,13 +48,22 @@ def by_chunk(estimator: BaseEstimator, method: str, X: Rows) -> da.Array:
 
 def _predict(method: str, nothing: Array, pieces: list[Matrix], estimator: BaseEstimator) -> Array:
     chunk = chunks.side_by_side(pieces)
-    return getattr(estimator, method)(chunk) if chunk.shape[0] else nothing
+    return _as_chunk(getattr(estimator, method)(chunk)) if chunk.shape[0] else nothing
+
+
+def _as_chunk(answer: Rows) -> Matrix:
+    """Lists of tags become an array of them, and a dataframe of tags its values."""
+    if isinstance(answer, list):
+        return np.fromiter(answer, object)
+    return np.asarray(answer) if hasattr(answer, "columns") else answer
 
 
 def score(
     estimator: BaseEstimator, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> float:
     """Accuracy or R², as scikit-learn defines them, from sums made on the workers."""
+    if isinstance(form := estimator._predictor().target_format, TagFormat):
+        return _score_tags(estimator, form, X, y, sample_weight)
     runner = Runner(count_threads(estimator.n_jobs))
     for_classes = is_classifier(estimator)
     weight = data.weight_array(sample_weight)
@@ -78,6 +89,17 @@ def score(
     errors, variance = sums[0] / total, sums[1].summary().variance
     # For a constant target, scikit-learn gives 1 to a perfect prediction and 0 to any other.
     return float(np.mean(1 - np.divide(errors, variance, np.sign(errors), where=variance > 0)))
+
+
+def _score_tags(
+    estimator: BaseEstimator, form: TagFormat, X: Rows, y: Rows, sample_weight: ArrayLike | None
+) -> float:
+    """Tags are small beside the features, so they are compared in this process."""
+    given = estimator.predict(X), y, sample_weight
+    predicted, y, weight = (each.compute() if inputs.is_dask(each) else each for each in given)
+    chosen = truth_of(predicted, estimator.classes_, form)
+    right = exact_matches(y, chosen, estimator.classes_, form)
+    return float(np.average(right, weights=inputs.check_weights(weight, len(right))))
 
 
 def _as_is(chunk: Array) -> tuple[Array, int]:

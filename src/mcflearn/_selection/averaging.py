@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.tags.pairs import Pairs
 from mcflearn._types import Array
 
 # The deviations of normal priors, chosen on the development sets of docs/text.md, where half or
@@ -42,6 +43,9 @@ def find_shares(models: Sequence[OutOfFold], class_sizes: Array | None) -> Array
 
     The average is free to be scaled and, as in `calibrate`, to lean along the log class sizes.
     """
+    if models[0].kind == "tags":
+        pairs = Pairs.of(replace(models[0], scores=sum(model.scores for model in models)))
+        models = [pairs.as_two_classes(model) for model in models]
     rows, n_models = models[0], len(models)
     scores = np.stack([model.scores for model in models])
     lean = np.ones(scores.shape[2], np.float32)

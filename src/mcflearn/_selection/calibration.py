@@ -36,8 +36,15 @@ class Calibration:
     link: Link
     shift: Array | float = 0.0  # (n_outputs,), added to the intercepts
 
+    def shifted(self, scores: Array) -> Array:
+        """The scores as the calibrated model gives them."""
+        return scores + self.shift
+
+    def unshifted(self, scores: Array) -> Array:
+        return scores - self.shift
+
     def probabilities(self, scores: Array) -> Array:
-        return self.link.probabilities(scores + self.shift)
+        return self.link.probabilities(self.shifted(scores))
 
 
 def unadjusted_link(loss: ChosenLoss) -> Link:

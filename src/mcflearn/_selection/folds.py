@@ -120,7 +120,8 @@ def _given_folds(
 ) -> list[tuple[Array, Array]]:
     from sklearn.model_selection import check_cv
 
-    y = labels.target if labels.classes is None else labels.classes[labels.target]
+    y = labels.target.toarray().astype(int) if labels.kind == "tags" else labels.target
+    y = labels.classes[y] if labels.kind == "classes" and labels.classes is not None else y
     y = y[:, 0] if labels.one_target else y
     rows = np.arange(labels.n_rows)
     splitter = check_cv(cv, y, classifier=labels.classes is not None)

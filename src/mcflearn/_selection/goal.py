@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from mcflearn._io.files.errors import InputError, advice, listed, option, shown
+from mcflearn._io.files.errors import InputError, advice, check_classes, listed, option, shown
 from mcflearn._io.files.table import cell_text, name_key
 from mcflearn._selection.measures import Scored, is_skewed, rarer_class
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.ranking import Ranking
+from mcflearn._selection.tags.thresholds import MIXES
 from mcflearn._types import Array
 from mcflearn._utils.link import Link
 from mcflearn._utils.parameters import check_choice, check_flag
@@ -52,6 +53,8 @@ class Goal:
     keep_out_of_fold: bool = False
     # Whether the promise must hold for the answers of the positive class by themselves.
     guards_positive: bool = False
+    # With tags, the metric sets only the thresholds. It is then kept here, and `metric` is None.
+    tag_metric: str | None = None
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
@@ -66,6 +69,24 @@ class Goal:
         keep = check_flag("keep_out_of_fold", parameters.get("keep_out_of_fold", False))
         return cls(metric, parameters.get("positive_class"), promise and float(promise), keep)
 
+    def for_data(self, data: "RowSource") -> Self:
+        """Check it against any kind of target."""
+        if data.classes is None:
+            return self
+        if data.kind == "tags":
+            return self.for_tags(data.n_rows, len(data.classes))
+        check_classes(len(data.classes), data.n_rows, "y")
+        return self.for_classes(data.classes, class_sizes(data))
+
+    def for_tags(self, n_rows: int, n_tags: int) -> Self:
+        if self.metric not in MIXES or self.positive_class is not None:
+            raise InputError(
+                f"With tags, {option('metric')} can be f1, which is micro F1, or macro_f1, and "
+                "there is no positive class."
+            )
+        self._check_size(n_rows * n_tags)
+        return replace(self, metric=None, tag_metric=self.metric)
+
     def for_classes(self, classes: Array, class_sizes: Array) -> Self:
         """Check it against the training labels, and settle the positive class."""
         is_named = self.positive_class is not None
@@ -76,14 +97,17 @@ class Goal:
                 f"F1 is a measure of one class, and there are {len(classes):,}. Name one with "
                 f"{how}, or use {option('metric', 'macro_f1')}."
             )
-        if self.keep_out_of_fold and class_sizes.sum() * len(classes) > MOST_KEPT_SCORES:
+        self._check_size(class_sizes.sum() * len(classes))
+        matters = is_named or METRICS.get(self.metric or "") == "f1" or is_skewed(class_sizes)
+        positive = None if place is None else classes[place]
+        return replace(self, positive_class=positive, guards_positive=place is not None and matters)
+
+    def _check_size(self, n_scores: int) -> None:
+        if self.keep_out_of_fold and n_scores > MOST_KEPT_SCORES:
             raise InputError(
                 f"{advice(python='keep_out_of_fold', command='--held-out')} serves up to "
                 f"{MOST_KEPT_SCORES:,} rows times classes. Use it on a part of the rows."
             )
-        matters = is_named or METRICS.get(self.metric or "") == "f1" or is_skewed(class_sizes)
-        positive = None if place is None else classes[place]
-        return replace(self, positive_class=positive, guards_positive=place is not None and matters)
 
     @property
     def has_thresholds(self) -> bool:

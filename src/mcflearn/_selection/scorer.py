@@ -11,6 +11,7 @@ from sklearn.metrics import check_scoring
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.tags.calibration import TagCalibration
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.link import best_classes
 
@@ -32,6 +33,8 @@ class Scorer:
 
     def of_scores(self, held_out: OutOfFold, calibration: Calibration | None) -> float:
         """Score through a stand-in estimator, whose input is the scores themselves."""
+        if isinstance(calibration, TagCalibration):
+            return self.of_estimator(_TagScores(calibration), held_out.scores, held_out)
         if calibration is None or self._classes is None:
             return self.of_estimator(_NumberScores(self._one_target), held_out.scores, held_out)
         return self.of_estimator(
@@ -53,6 +56,7 @@ class Scorer:
         target, metadata = held_out.target, self._metadata_of(held_out.rows)
         if self._classes is None or target.ndim == 2:
             y = target[:, 0] if self._one_target else target
+            y = y.astype(int) if held_out.kind == "tags" else y
             return float(self._function(estimator, X, y, **metadata))
         try:
             return float(self._function(estimator, X, self._classes[target], **metadata))
@@ -85,6 +89,20 @@ class _ClassScores(ClassifierMixin, BaseEstimator):
 
     def predict(self, scores: Array) -> Array:
         return self.classes_[best_classes(scores + self.calibration.shift)]
+
+    def predict_proba(self, scores: Array) -> Array:
+        return self.calibration.probabilities(scores)
+
+
+class _TagScores(ClassifierMixin, BaseEstimator):
+    def __init__(self, calibration: TagCalibration) -> None:
+        self.calibration, self.classes_ = calibration, np.arange(len(calibration.stretch))
+
+    def decision_function(self, scores: Array) -> Array:
+        return self.calibration.shifted(scores)
+
+    def predict(self, scores: Array) -> Array:
+        return self.calibration.choose(scores).astype(int)
 
     def predict_proba(self, scores: Array) -> Array:
         return self.calibration.probabilities(scores)

@@ -8,6 +8,8 @@ import numpy as np
 
 from mcflearn._selection.calibration import Calibration
 from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.tags.calibration import TagCalibration
+from mcflearn._selection.tags.measures import f1_errors
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.link import best_classes
 
@@ -25,14 +27,19 @@ def row_losses(held_out: OutOfFold, calibration: Calibration | None) -> Array:
     if calibration is None:
         return ((held_out.scores - held_out.target) ** 2).mean(axis=1)
     errors = calibration.probabilities(held_out.scores)
-    errors[np.arange(len(errors)), held_out.target] -= 1
+    if held_out.kind == "tags":
+        errors -= held_out.target
+    else:
+        errors[np.arange(len(errors)), held_out.target] -= 1
     return np.vecdot(errors, errors)
 
 
 def row_errors(held_out: OutOfFold, calibration: Calibration | None) -> Array:
-    """Whether each row is misclassified or, for numbers, its squared error."""
+    """Whether each row is misclassified, its part in 1 - micro F1, or its squared error."""
     if calibration is None:
         return row_losses(held_out, None)
+    if isinstance(calibration, TagCalibration):
+        return f1_errors(calibration.choose(held_out.scores), held_out.target, held_out.weight)
     return best_classes(held_out.scores + calibration.shift) != held_out.target
 
 

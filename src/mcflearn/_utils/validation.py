@@ -121,8 +121,7 @@ def check_labels(y: Any, n_rows: int, fractions: bool = False) -> tuple[Array, A
             y = np.array(listed, dtype=object)
     if sparse.issparse(y) or (len(y.shape) == 2 and y.shape[1] > 1):
         raise ValueError(
-            f"y should be a 1d array with one label for each row, got shape {y.shape}. For "
-            "several labels at once, wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
+            f"y should be a 1d array with one label for each row, got shape {y.shape}."
         )
     if hasattr(y, "hasnans") and not y.hasnans:  # scikit-learn turns nullable integers into floats
         y = np.asarray(y)

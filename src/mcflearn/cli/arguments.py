@@ -56,13 +56,12 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
     command = commands.choices[argv[0]]
     parse_rest = command.parse_args if "--" in argv else command.parse_intermixed_args
     arguments = parse_rest(argv[1:])
-    targets = list(dict.fromkeys(getattr(arguments, "targets", None) or ()))
-    if len(targets) > 1:
-        command.error(f"--target is given {len(targets)} times, but a model predicts one column")
+    arguments.targets = targets = list(dict.fromkeys(getattr(arguments, "targets", None) or ()))
     arguments.target = targets[0] if targets else None
     return argv[0], arguments
 
 
+_MARKS = {"space": " ", "comma": ",", "semicolon": ";", "bar": "|", "tab": "\t"}
 _SUMMARIES = {
     "train": "tune a model, report its held-out error, and save it",
     "predict": "write one prediction for each row",
@@ -81,9 +80,10 @@ def _train(parser: argparse.ArgumentParser) -> None:
         action="append",
         dest="targets",
         metavar="COLUMN",
-        help="the column to predict (default: label)",
+        help="the column to predict (default: label); repeat it for tags in several columns",
     )
-    add("--task", choices=("class", "number"), help="what it holds (default: worked out)")
+    _label_separator(add)
+    add("--task", choices=("class", "number", "tags"), help="what it holds (default: worked out)")
     add("--json", action="store_true", help="print the result as JSON")
 
     add = parser.add_argument_group(
@@ -219,6 +219,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="the true values (default: as in training)",
     )
+    _label_separator(add)
     add("--json", action="store_true", help="print the result as JSON")
     _positive(add, "as in training")
     add("--report", metavar="OUT.html", help="also write a self-contained page with charts")
@@ -239,6 +240,20 @@ def _export(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL")
     add("--onnx", required=True, metavar="OUT", help="where to write it")
     add("--double", action="store_true", help="take and give float64, not float32")
+
+
+def _label_separator(add: Callable[..., argparse.Action]) -> None:
+    def mark(text: str) -> str:
+        if not text:
+            raise argparse.ArgumentTypeError("must not be empty")
+        return _MARKS.get(text, text)
+
+    add(
+        "--label-separator",
+        type=mark,
+        metavar="MARK",
+        help="the target holds several tags with this between them, such as , or space",
+    )
 
 
 def _positive(add: Callable[..., argparse.Action], default: str) -> None:

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from mcflearn._io.files.table import cell_text, unique_names
 from mcflearn._selection.deciding import OutOfFoldPredictions
 from mcflearn._selection.goal import METRICS
 from mcflearn._selection.thresholds import Decision
+from mcflearn._utils.tags.format import TagFormat
 from mcflearn.cli.predict import DECIMALS
+from mcflearn.cli.tags import joined
 from mcflearn.cli.terminal import figure
 from mcflearn.cli.writers import Column, open_writer
 from mcflearn.linear_model._predictor import Predictor
+from mcflearn.tables._columns.tags import typed_tags
 from mcflearn.tables._source import TableSource
 
 _COLUMNS = ["source", "label", "prediction", "probability", "label_probability"]
@@ -80,7 +84,7 @@ def write_held_out(
     """A row that was never held out comes last, with empty cells."""
     ids = [name for name in source.sample.roles.of("id") if name != arguments.group]
     ids += [arguments.group] if arguments.group else []
-    batches = source.map(partial(_identify, ids, predictor.target))
+    batches = source.map(partial(_identify, ids, predictor.target, predictor.target_format))
     copied = [list(chain.from_iterable(parts)) for parts in zip(*batches, strict=True)]
     guesses = [cell_text(label) for label in found.predictions]
     places = {label: place for place, label in enumerate(predictor.labels)}
@@ -88,6 +92,10 @@ def write_held_out(
     chosen = np.array([places.get(guess, -1) for guess in guesses])
     chances = found.probabilities
     chance = np.where(chosen < 0, chances.max(axis=1), chances[np.arange(len(chosen)), chosen])
+    if predictor.kind == "tags":
+        copied[-1] = [*joined(predictor, copied[-1])]
+        guesses = [*joined(predictor, (tags or () for tags in found.predictions))]
+        chance = chances.max(axis=1)
     names = [*unique_names([*_COLUMNS, *ids])[len(_COLUMNS) :], *_COLUMNS]
     order = found.suspects
     n_scored = int(np.isfinite(chance).sum())
@@ -99,10 +107,14 @@ def write_held_out(
             write(columns)
 
 
-def _identify(ids: list[str], target: str, table: Table) -> list[list[str]]:
+def _identify(ids: list[str], target: str, form: object, table: Table) -> list[list[Any]]:
     """The ids, the file and line, and the label as it was typed."""
     places = [table.where(row) for row in range(len(table))]
-    return [*map(table.strings, ids), places, table.strings(target)]
+    if isinstance(form, TagFormat):
+        labels: list[Any] = [[*filter(None, row)] for row in typed_tags(table, target, form)]
+    else:
+        labels = table.strings(target)
+    return [*map(table.strings, ids), places, labels]
 
 
 def _about(decision: Decision) -> str:

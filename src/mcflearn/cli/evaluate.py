@@ -10,12 +10,16 @@ from mcflearn._io.files.writing import replacing
 from mcflearn._selection.goal import find_class
 from mcflearn.cli.inputs import batches_for, check_output, describe, open_model, source_for
 from mcflearn.cli.summary import Summary, class_rows, headline_rows, per_label
+from mcflearn.cli.tags import reading_truth
 from mcflearn.cli.terminal import Remarks, aligned, say, show, warn
-from mcflearn.inspection._evaluation import Evaluation
+from mcflearn.inspection._tag_evaluation import evaluation_for
+
+# So many of the commonest tags are printed.
+MOST_TAGS = 30
 
 
 def run(arguments: Namespace) -> None:
-    predictor = open_model(arguments)
+    predictor = reading_truth(open_model(arguments), arguments)
     if arguments.positive is not None:
         if predictor.kind != "classes" or predictor.classes is None:
             raise InputError("--positive is for a model that predicts one class for each row.")
@@ -23,7 +27,7 @@ def run(arguments: Namespace) -> None:
     source = source_for(predictor, arguments, labelled=True)
     if arguments.report:
         check_output(arguments.report, [arguments.model, *source.paths])
-    evaluation, remarks = Evaluation(predictor, keep_sample=bool(arguments.report)), Remarks()
+    evaluation, remarks = evaluation_for(predictor, keep_sample=bool(arguments.report)), Remarks()
     for table in batches_for(predictor, source):
         remarks.add(evaluation.add(table))
     describe(source, arguments.quiet)
@@ -51,4 +55,8 @@ def run(arguments: Namespace) -> None:
 def _show(summary: Summary) -> None:
     show(counted(summary["rows"], "row"), *aligned(headline_rows(summary), right=[1]))
     if per_label(summary):
-        show("", *aligned(class_rows(summary, "tags" in summary), right=[1, 2, 3, 4]))
+        rows = class_rows(summary, "tags" in summary)
+        shown_rows = rows[: 1 + MOST_TAGS] if "tags" in summary else rows
+        show("", *aligned(shown_rows, right=[1, 2, 3, 4]))
+        if n_left := len(rows) - len(shown_rows):
+            show(f"and {counted(n_left, 'rarer tag')}; --json and --report give them all")

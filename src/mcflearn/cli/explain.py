@@ -11,6 +11,7 @@ from mcflearn._io.files.errors import counted
 from mcflearn._io.files.table import Origin, cell_text
 from mcflearn._io.models import predictor_of, read_model
 from mcflearn.cli.arguments import UsageError
+from mcflearn.cli.tags import chosen_tags
 from mcflearn.cli.terminal import aligned, figure, show
 from mcflearn.inspection import _shape_views as views
 from mcflearn.inspection._explanations import Effect, strongest
@@ -121,13 +122,21 @@ def _one_text(predictor: Predictor, arguments: Namespace) -> None:
     if others := items[arguments.top :]:
         rest = Contribution(f"({len(others):,} more)", sum(item.amount for item in others))
         items = [*items[: arguments.top], rest]
-    decision = predictor.decide(scores)[0]
     if predictor.kind == "number":
-        result: dict[str, str | float] = {"prediction": float(decision)}
+        decision = float(predictor.decide(scores)[0])
+        result: dict[str, object] = {"prediction": decision}
         title = figure(decision, False)
+    elif predictor.kind == "tags":
+        [tags], chance = (
+            chosen_tags(predictor, scores),
+            float(predictor.probabilities(scores).max()),
+        )
+        likeliest = predictor.labels[scores.argmax()]
+        result = {"prediction": tags.parts, "explained": likeliest, "probability": chance}
+        title = f"{tags or 'no tag'}. Towards {likeliest}, with probability {chance:.3f}"
     else:
         chance = float(predictor.probabilities(scores).max())
-        result = {"prediction": cell_text(decision), "probability": chance}
+        result = {"prediction": cell_text(predictor.decide(scores)[0]), "probability": chance}
         title = f"{result['prediction']}, with probability {chance:.3f}"
     if arguments.json:
         print(json.dumps(result | {"features": _records([*items, intercept])}, indent=2))

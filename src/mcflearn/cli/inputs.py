@@ -54,10 +54,11 @@ def open_model(arguments: Namespace) -> Predictor:
 def source_for(predictor: Predictor, arguments: Namespace, labelled: bool) -> Source:
     """The files that a model is to read."""
     columns = predictor.features.columns
+    targets = getattr(predictor.target_format, "columns", ()) or (predictor.target,)
     return source_of(
         arguments.files,
         arguments,
-        expected=(predictor.target, *columns) if labelled else columns,
+        expected=(*targets, *columns) if labelled else columns,
         text_column=predictor.features.only_text,
         keep_empty_rows=not labelled,
         live=not labelled,

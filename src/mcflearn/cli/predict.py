@@ -8,6 +8,7 @@ import numpy as np
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import counted
 from mcflearn._io.files.table import join_cells, take_cells, unique_names
+from mcflearn._selection.tags.rule import TagRule
 from mcflearn._types import Array
 from mcflearn.cli.inputs import (
     BATCH_ROWS,
@@ -17,6 +18,7 @@ from mcflearn.cli.inputs import (
     open_model,
     source_for,
 )
+from mcflearn.cli.tags import chosen_tags
 from mcflearn.cli.terminal import Remarks, warn
 from mcflearn.cli.writers import Column, Write, open_writer
 from mcflearn.linear_model._predictor import Predictor
@@ -30,8 +32,8 @@ def run(arguments: Namespace) -> None:
     predictor = open_model(arguments)
     if arguments.top and predictor.kind == "number":
         raise InputError("--top is for classes, but this model predicts a number.")
-    if arguments.uncertain_first and predictor.kind != "classes":
-        raise InputError("--uncertain-first is for a model that predicts one class for each row.")
+    if arguments.uncertain_first and predictor.kind == "number":
+        raise InputError("--uncertain-first is for classes or tags, not for a number.")
     if arguments.interval:
         predictor.require_intervals()
     source = source_for(predictor, arguments, labelled=False)
@@ -72,6 +74,8 @@ def run(arguments: Namespace) -> None:
 def _certainty(predictor: Predictor, table: Table, scores: Array) -> Array:
     """The log odds of the chosen class against all the others, under the model's thresholds."""
     assert predictor.link is not None
+    if isinstance(predictor.rule, TagRule):
+        return predictor.rule.certainty(scores, predictor.link)
     ranked = np.sort(predictor.rule.preferences(scores, predictor.link), axis=1)
     certainty = ranked[:, -1] - np.logaddexp.reduce(ranked[:, :-1], axis=1)
     if predictor.needs_word and len(table):
@@ -103,6 +107,9 @@ def _result_names(predictor: Predictor, top: int | None) -> list[str]:
         )
     elif top is None:
         names = ["prediction", *(f"p_{label}" for label in predictor.labels)]
+    elif predictor.kind == "tags":
+        ranks = range(1, min(top, len(predictor.labels)) + 1)
+        names = ["prediction", *(f"{stem}_{k}" for k in ranks for stem in ("tag", "probability"))]
     else:
         ends = ["", *(f"_{rank}" for rank in range(2, min(top, len(predictor.labels)) + 1))]
         names = [stem + end for end in ends for stem in ("prediction", "probability")]
@@ -142,11 +149,21 @@ def _reason_count(predictor: Predictor, arguments: Namespace) -> int:
     return min(arguments.explain or 0, predictor.coef.shape[1] + 2)
 
 
+def _tag_chances(labels: Array, chances: Array, scores: Array, top: int | None) -> list[Column]:
+    """Of every tag, or the names and probabilities of each row's likeliest, chosen or not."""
+    if top is None:
+        return list(chances.T)
+    rows, ranks = np.arange(len(scores)), (-scores).argsort(axis=1, kind="stable").T[:top]
+    return [part for best in ranks for part in (labels[best].tolist(), chances[rows, best])]
+
+
 def _results(predictor: Predictor, table: Table, scores: Array, top: int | None) -> list[Column]:
     if predictor.kind == "number":
         return list(predictor.choose(scores).T)
     labels = np.array(predictor.labels, dtype=object)
     chances = predictor.probabilities(scores).round(DECIMALS)
+    if predictor.kind == "tags":
+        return [[*chosen_tags(predictor, scores)], *_tag_chances(labels, chances, scores, top)]
     chosen, rows = predictor.choose(scores), np.arange(len(scores))
     answers = np.where(predictor.answered(scores, chosen, table), labels[chosen], "").tolist()
     if top is None:

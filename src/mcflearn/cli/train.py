@@ -17,6 +17,7 @@ from mcflearn._io.files.table import name_key
 from mcflearn._io.models import write_model
 from mcflearn._io.models.records import StoredObject, without_rows
 from mcflearn._selection.goal import METRICS, Goal
+from mcflearn._selection.metrics import Estimate, HeldOut
 from mcflearn._utils.parameters import check_choice
 from mcflearn.cli.arguments import ROLE_OPTIONS
 from mcflearn.cli.decisions import (
@@ -27,6 +28,7 @@ from mcflearn.cli.decisions import (
     write_held_out,
 )
 from mcflearn.cli.inputs import check_output, describe, source_of
+from mcflearn.cli.tags import requested_format
 from mcflearn.cli.terminal import aligned, figure, say, show, warn
 from mcflearn.noise import NOISES
 from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
@@ -35,6 +37,12 @@ from mcflearn.tables._source import TableSource
 from mcflearn.tables._training import TrainedTable, train_table
 
 _BALANCED = ", classes weighted equally"
+# For each task, its measure and the model that learns nothing.
+_MEASURES = {
+    "class": ("error", "majority class"),
+    "number": ("root mean squared error", "the mean"),
+    "tags": ("micro F1", "the commonest tags"),
+}
 
 
 def run(arguments: Namespace) -> None:
@@ -60,7 +68,7 @@ def run(arguments: Namespace) -> None:
 
 
 def read(arguments: Namespace, in_parts: bool) -> TableSource:
-    files = source_of(arguments.files, arguments, expected=(arguments.target or "label",))
+    files = source_of(arguments.files, arguments, expected=tuple(arguments.targets or ["label"]))
     check_output(arguments.output, files.paths)
     if arguments.held_out is not None:
         check_output(arguments.held_out, files.paths, is_table=True)
@@ -68,15 +76,16 @@ def read(arguments: Namespace, in_parts: bool) -> TableSource:
             raise InputError("--held-out and --output name the same file.")
     by_row = RowSettings(arguments.weight, arguments.group, arguments.time)
     target, task, roles = arguments.target, arguments.task, by_row.roles(_role_overrides(arguments))
+    tag_format = requested_format(arguments)
     if in_parts:
         from mcflearn.tables._files.source import read_files
 
-        source = read_files(files, target, task, roles, arguments.jobs)
+        source = read_files(files, target, task, roles, arguments.jobs, tag_format)
         describe(files, arguments.quiet)
     else:
         table = files.read()
         describe(files, arguments.quiet)
-        source = TableSource.of(read_examples(table, target, task, roles))
+        source = TableSource.of(read_examples(table, target, task, roles, tag_format))
     if not arguments.quiet:
         _describe_source(source)
     for note in source.sample.notes:
@@ -118,7 +127,7 @@ def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dic
         "n_jobs": arguments.jobs,
         "verbose": False if arguments.quiet else None,
     }
-    if examples.task == "class":
+    if examples.task != "number":
         weight = "balanced" if arguments.balanced else None
         return "TableClassifier", parameters | {
             "loss": arguments.loss,
@@ -145,7 +154,7 @@ def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dic
 
 
 def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Namespace) -> None:
-    held_out, chosen, is_class = model.held_out_, model.best_params_, examples.task == "class"
+    held_out, chosen, is_class = model.held_out_, model.best_params_, examples.task != "number"
     assert held_out is not None
     decision = model.decision_
     used = model.predictor_.features.columns
@@ -153,10 +162,21 @@ def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Name
     if arguments.json:
         head = {"model": arguments.output, "task": examples.task, "rows": n_rows}
         figures = (asdict(decision) if decision else {}) | asdict(held_out)
+        figures |= {"micro_f1": 1 - held_out.error} if examples.task == "tags" else {}
         rest = {"held_out": figures, "chosen": chosen, "roles": model.roles_}
         print(json.dumps(head | rest | {"unused_columns": unused}, indent=2, default=float))
         return
-    error, low, high = (figure(x, is_class) for x in (held_out.error, held_out.low, held_out.high))
+    measure, constant = _MEASURES[examples.task]
+
+    def shown_as(error: float | None) -> str:
+        return figure(
+            1 - error if examples.task == "tags" and error is not None else error, is_class
+        )
+
+    def with_interval(each: HeldOut | Estimate) -> list[str]:
+        low, high = (each.high, each.low) if examples.task == "tags" else (each.low, each.high)
+        return [shown_as(each.error), f"95% interval {shown_as(low)} to {shown_as(high)}"]
+
     method = "nested cross-validation" if held_out.nested else "cross-validation"
     lost = f", {arguments.missing:.0%} of each lost" if arguments.missing else ""
     lost += _BALANCED * arguments.balanced
@@ -186,11 +206,11 @@ def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Name
         basis = f"({_BALANCED[2:]})" * arguments.balanced
     elif decision:
         show(describe_ranking(decision))
-    show(f"Held-out {'error' if is_class else 'root mean squared error'} {basis}".strip())
+    show(f"Held-out {measure} {basis}".strip())
     rows = [
-        ["", "this model", error, f"95% interval {low} to {high}"],
-        ["", "without noise", figure(held_out.without_noise, is_class), ""],
-        ["", "majority class" if is_class else "the mean", figure(held_out.baseline, is_class), ""],
+        ["", "this model", *with_interval(held_out)],
+        ["", "without noise", shown_as(held_out.without_noise), ""],
+        ["", constant, shown_as(held_out.baseline), ""],
     ]
     if METRICS.get(arguments.metric):
         del rows[1]  # the search has compared them by the metric
@@ -198,10 +218,7 @@ def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Name
         rows[1][3] = "not reached within --time-budget"
     for other, words in ((held_out.unseen_groups, "unseen"), (held_out.later_rows, "later")):
         if other is not None:
-            error, low, high = (figure(x, is_class) for x in (other.error, other.low, other.high))
-            rows.append(
-                ["", f"on {words} {shown(other.column)}", error, f"95% interval {low} to {high}"]
-            )
+            rows.append(["", f"on {words} {shown(other.column)}", *with_interval(other)])
     show(*aligned(rows, right=[2]), *(describe_decision(decision) if decision else []))
 
 
@@ -230,14 +247,18 @@ def _role_overrides(arguments: Namespace) -> dict[str, str]:
 
 def _describe_source(source: TableSource) -> None:
     examples, y = source.sample, source.sample.y
-    if examples.task == "class":
+    if examples.task != "number":
         labels = [str(label) for label, _ in Counter(source.class_counts).most_common()]
         commonest = listed(labels)
         holds = f"{len(labels):,} class{'' if len(labels) == 1 else 'es'} ({commonest})"
+        if examples.task == "tags":
+            each = sum(source.class_counts.values()) / source.n_rows
+            holds = f"{counted(len(labels), 'tag')} ({commonest}), {each:.2g} to a row"
     else:
         holds = f"a number from {figure(y.min(), False)} to {figure(y.max(), False)}"
     if len(y) < source.n_rows:
         say(f"  sample: {counted(len(y), 'row')}, for the roles, ranges and vocabulary")
-    say(f"  target: {shown(examples.target)}, {holds}")
+    names = getattr(examples.target_format, "columns", ())
+    say(f"  target: {counted(len(names), 'column') if names else shown(examples.target)}, {holds}")
     for line in str(examples.roles).splitlines():
         say(f"  {line}")

@@ -27,6 +27,17 @@ _PIECE = re.compile(r"(?:^[\r\n]*+|(?<=[;\r\n]))[^;\r\n]++")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$')
 
 
+class Joined(str):
+    """Several strings in one cell. JSON writes them as a list."""
+
+    parts: list[str]
+
+    def __new__(cls, parts: list[str], mark: str) -> "Joined":
+        cell = super().__new__(cls, mark.join(parts))
+        cell.parts = parts
+        return cell
+
+
 def escape_formula(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would run.
 
@@ -95,7 +106,8 @@ def _delimited(file: BinaryIO, names: list[str], separator: str, raw: bool) -> W
 
 def _json_lines(file: BinaryIO, names: list[str]) -> Write:
     def write(columns: Sequence[Column]) -> None:
-        lines = (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in _rows(columns))
+        rows = ([c.parts if isinstance(c, Joined) else c for c in row] for row in _rows(columns))
+        lines = (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows)
         file.write("".join(lines).encode())
         file.flush()
 
@@ -117,7 +129,7 @@ def _workbook(file: BinaryIO, names: list[str]) -> Iterator[Write]:
         if not isinstance(value, str):
             return value
         # XML has no way to hold most control characters.
-        text = re.sub(r"[^\t\n]+", lambda run: visible(run[0]), value)
+        text = re.sub(r"[^\t\n]+", lambda run: visible(run[0]), str(value))
         if len(text) > MAX_SHEET_CELL:
             raise InputError(f"{shown(value)} is too long for a workbook's cell. Write CSV.")
         made = WriteOnlyCell(sheet, text)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,15 +12,19 @@ from sklearn.pipeline import Pipeline
 
 from mcflearn._io.files import as_table
 from mcflearn._io.files.table import cell_text
+from mcflearn._selection.tags.measures import f1_error
 from mcflearn._types import Array, Rows, Seed
 from mcflearn._utils.parameters import check_count
 from mcflearn._utils.progress import progress_bar
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.scoring import truth_of, widened
 from mcflearn._utils.validation import check_weights, require_some_weight
 from mcflearn.image._patches.files import read_pixels
 from mcflearn.inspection._corrupt import Groups, corruptible
 from mcflearn.noise._base import Noise
 from mcflearn.noise._choice import as_noise, checked_level
 from mcflearn.noise._corrupt import as_generator
+from mcflearn.tables._columns.tags import as_objects
 from mcflearn.tables._columns.target import read_target
 from mcflearn.tables._fitted import has_columns
 
@@ -43,7 +47,7 @@ class RobustnessCurve:
         Over the repeats.
     noise : str or Noise
     measure : str
-        "error rate", "root mean squared error", or the name of the user's metric.
+        "error rate", "1 - micro F1", "root mean squared error", or the name of the user's metric.
     """
 
     levels: Array
@@ -83,7 +87,7 @@ def robustness_curve(
         Rows that the model was not trained on. X is not changed. Texts lose words, in a table too,
         and a lost category or date becomes empty.
     y : array-like of shape (n_rows,) or (n_rows, n_targets), or str
-        The truth, or the name of its column in X.
+        The truth, or the name of its column in X. Tags may be in any form that ``fit`` takes.
     noise : str or Noise, default="deletion"
         "deletion" zeroes values without notice, and "missing" marks them NaN, which the model must
         accept. Any other noise of :func:`corrupt` also serves for numbers.
@@ -93,7 +97,8 @@ def robustness_curve(
         The number of random masks at each level.
     metric : callable, optional
         ``metric(y, predictions)``, which is also given ``sample_weight`` if that is set. None is
-        the error rate for a classifier, and the root mean squared error for a regressor.
+        the error rate for a classifier, and the root mean squared error for a regressor. For tags
+        it is 1 - micro F1, and a metric gets two 0/1 arrays.
     sample_weight : array-like of shape (n_rows,), optional
     random_state : int, RandomState, Generator or None, default=0
         The same integer gives every model the same masks. Within a repeat, what is lost at one
@@ -124,7 +129,10 @@ def robustness_curve(
     if isinstance(y, str) and has_columns(X):
         y = _column(model, X, y)
     rows = corruptible(_with_images_read(model, X), noise, groups, _roles(model, X))
-    y, n_rows = np.asarray(y), rows.n_rows
+    predict, n_rows = model.predict, rows.n_rows
+    if form := _tag_format(model):
+        y, predict = _in_matrices(model, y, form)
+    y = np.asarray(y)
     if y.shape[:1] != (n_rows,):
         raise ValueError(
             f"y must have one entry for each of X's {n_rows} rows, got shape {y.shape}."
@@ -132,9 +140,9 @@ def robustness_curve(
     weight = check_weights(sample_weight, n_rows)
     require_some_weight(weight.sum())
 
-    clean = np.asarray(model.predict(rows.X))
+    clean = np.asarray(predict(rows.X))
     if metric is None:
-        measure, metric = _usual_metric(model, y, clean)
+        measure, metric = ("1 - micro F1", f1_error) if form else _usual_metric(model, y, clean)
         metric = partial(metric, weight=weight)
     else:
         measure = getattr(metric, "__name__", "metric").replace("_", " ")
@@ -144,10 +152,28 @@ def robustness_curve(
         for row in np.flatnonzero(levels):
             for repeat, seed in enumerate(seeds):
                 batches = rows.batches(float(levels[row]), np.random.default_rng(seed))
-                predictions = np.concatenate([model.predict(batch) for batch in batches])
+                predictions = np.concatenate([predict(batch) for batch in batches])
                 errors[row, repeat] = metric(y, predictions)
                 advance(1)
     return RobustnessCurve(levels, errors, noise, measure)
+
+
+def _tag_format(model: Predicts) -> TagFormat | None:
+    """None unless it is one of our models of tags, or a pipeline that ends in one."""
+    last = model[-1] if isinstance(model, Pipeline) else model
+    form = getattr(getattr(last, "predictor_", None), "target_format", None)
+    return form if isinstance(form, TagFormat) else None
+
+
+def _in_matrices(model: Any, y: Rows, form: TagFormat) -> tuple[Array, Callable[[Rows], Array]]:
+    """True tags as a 0/1 array, and a function that predicts them with the same columns."""
+    tags = model.classes_
+    truth = truth_of(y, tags, form).astype(int)
+
+    def predict(X: Rows) -> Array:
+        return widened(truth_of(model.predict(X), tags, form), truth).astype(int)
+
+    return truth, predict
 
 
 def _with_images_read(model: Predicts, X: Rows) -> Rows:
@@ -172,6 +198,9 @@ def _column(model: Predicts, X: Rows, name: str) -> Array:
     classes = getattr(model, "classes_", None)
     own = {} if classes is None else {cell_text(label): label for label in classes}
     table = as_table(X)
+    if form := _tag_format(model):
+        rows = read_target(table, name, "tags", list(own), format=form).values
+        return as_objects({own.get(tag, tag) for tag in row} for row in rows)
     target = read_target(table, name, "number" if classes is None else "class", list(own))
     if len(target.rows) < len(table):
         raise ValueError(f"Column {name!r} has empty cells; every row needs a label or a target.")

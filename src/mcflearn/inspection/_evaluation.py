@@ -221,7 +221,7 @@ class Evaluation:
         names = [*filter(worst.find, self.predictor.ids), *self.predictor.features.columns]
         cells = {name: worst.strings(name) for name in names}
         for place, row in enumerate(rows):
-            pair = [labels[v] if self.is_class else float(v) for v in (truth[row], guess[row])]
+            pair = [labels[v] if self.is_class else v for v in (truth.item(row), guess.item(row))]
             content = {name: column[place] for name, column in cells.items()}
             self.mistakes.append(
                 Mistake(float(sizes[row]), table.where(row), pair[0], pair[1], content)

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
@@ -94,7 +94,9 @@ class LinearModel(PredictorEstimator):
             model.missing_rule,
             data.classes,
             model.link,
-            kind="number" if data.classes is None else "classes",
+            data.kind,
+            model.rule,
+            target_format=data.tag_format,
         )
         self.noise_, self.noise_level_ = model.config.noise.noise, model.config.noise.level
         self.n_iter_ = model.fit.n_steps
@@ -117,7 +119,7 @@ class LinearModel(PredictorEstimator):
         return scores
 
 
-class LinearClassifier(ClassifierMixin, PredictsClasses, LinearModel):
+class LinearClassifier(PredictsClasses, LinearModel):
     coef_ = PredictorField("coef")
     intercept_ = PredictorField("intercept")
 
@@ -128,6 +130,8 @@ class LinearClassifier(ClassifierMixin, PredictsClasses, LinearModel):
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure the weighted share of rows that are classified correctly.
+
+        A row with tags is correct if it gets all of them and no other.
 
         Parameters
         ----------
@@ -143,7 +147,7 @@ class LinearClassifier(ClassifierMixin, PredictsClasses, LinearModel):
             from mcflearn._dask.predicting import score
 
             return score(self, X, y, sample_weight)
-        return PredictsClasses.score(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
 
     def _local_data(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None) -> Data:
         X = check_matrix(

@@ -147,7 +147,8 @@ def averaged(scores: Array, draws: Iterable[tuple[Array, Array]], link: Link) ->
     for rows, deviations in draws:
         drawn = (scores[rows, None] + deviations).reshape(-1, scores.shape[1])
         log_p = link.log_probabilities(drawn).reshape(*deviations.shape[:2], -1)
-        scores[rows] = link.scores_of(np.logaddexp.reduce(log_p, axis=1), scores[rows])
+        log_means = np.logaddexp.reduce(log_p, axis=1) - np.log(log_p.shape[1])
+        scores[rows] = link.scores_of(log_means, scores[rows])
     return scores
 
 

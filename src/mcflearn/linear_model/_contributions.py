@@ -23,7 +23,7 @@ def explain_rows(
     """For each row, amounts that add up to a score: the largest first, and the intercept last.
 
     ``positions`` gives the class, tag or output that each row's positive amounts speak for. None
-    is the predicted class, or else the first output.
+    is the predicted class, the likeliest tag, or else the first output.
     """
     features, table = predictor.features, predictor.inputs_of(table)
     parts = [block.encode(table) for block in features.blocks]
@@ -33,6 +33,7 @@ def explain_rows(
     if positions is None:
         is_class = predictor.kind == "classes"
         positions = predictor.choose(scores) if is_class else np.zeros(len(table), int)
+        positions = scores.argmax(axis=1) if predictor.kind == "tags" else positions
     outputs, signs = positions, np.ones(len(table))
     if predictor.kind == "classes" and predictor.n_outputs == 1:
         outputs, signs = np.zeros_like(positions), 2.0 * positions - 1

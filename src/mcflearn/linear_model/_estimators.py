@@ -38,6 +38,7 @@ class _PlainFit(LinearModel):
         X : array-like, sparse matrix, dataframe or Dask array of shape (n_rows, n_features)
             NaN marks an absent value. X is never changed, and never made dense.
         y : array-like of shape (n_rows,), or (n_rows, n_targets) for regression
+            For tags, a list of them for each row, or a 0/1 array, sparse matrix or dataframe.
         sample_weight : array-like of shape (n_rows,), optional
             A weight of 2 is the same as listing the row twice.
 
@@ -60,7 +61,8 @@ class _PlainFit(LinearModel):
             start = (
                 self._start(data, training) if check_flag("warm_start", self.warm_start) else None
             )
-            model = train(training, config, start, data.class_factors if calibrate else None)
+            unit_weights = np.ones(1) if data.kind == "tags" else data.class_factors
+            model = train(training, config, start, unit_weights if calibrate else None)
             if calibrate and has_gaps and model.link:
                 trial = Trial(data.fetch(spread_over(data.n_rows))[1], model.fit, completed.missing)
                 model = replace(model, link=before_averaging(model.link, [trial]))

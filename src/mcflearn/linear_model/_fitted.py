@@ -5,14 +5,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from mcflearn._core.fitting.data import RowSource
 from mcflearn._io.files import Table
 from mcflearn._selection.deciding import HeldOutRows, OutOfFoldPredictions
+from mcflearn._selection.goal import Goal
+from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.tags.deciding import HeldOutTags
+from mcflearn._selection.tags.rule import TagRule
 from mcflearn._selection.thresholds import Decision
 from mcflearn._types import Array, Rows
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.scoring import exact_matches
+from mcflearn._utils.validation import check_weights
 from mcflearn.linear_model._blocks import Contribution
 from mcflearn.linear_model._contributions import explain_rows
 from mcflearn.linear_model._predictor import Predictor
@@ -58,17 +67,29 @@ class PredictorEstimator(BaseEstimator):
         labels = [] if predictor.classes is None else predictor.classes.tolist()
         if label is not None and label not in labels:
             raise ValueError(f"label must be one of {labels}, got {label!r}.")
-        if label is None and len(labels) == 2:
+        if label is None and len(labels) == 2 and predictor.kind == "classes":
             label = labels[1]
         positions = None if label is None else np.array([labels.index(label)])
         return explain_rows(predictor, row, positions)[0]
 
 
-class PredictsClasses(PredictorEstimator):
+class PredictsClasses(ClassifierMixin, PredictorEstimator):
     classes_ = PredictorField("classes")
     link_ = PredictorField("link")
     decision_: Decision | None
     out_of_fold_: OutOfFoldPredictions | None
+
+    @property
+    def thresholds_(self) -> Array:
+        """For a model of tags, the probability above which a row gets each."""
+        if not isinstance(rule := self._predictor().rule, TagRule):
+            raise AttributeError("Only a model of tags has thresholds_.")
+        return rule.thresholds
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def decision_function(self, X: Rows) -> Array:
         """Compute the linear scores.
@@ -80,13 +101,14 @@ class PredictsClasses(PredictorEstimator):
         Returns
         -------
         ndarray of shape (n_rows,) or (n_rows, n_classes)
-            With two classes, one score for each row, positive for ``classes_[1]``.
+            With two classes, one score for each row, positive for ``classes_[1]``. Tags have
+            one each, however many they are.
         """
         scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return scores[:, 0] if scores.shape[1] < len(self.classes_) else scores
 
     def predict(self, X: Rows) -> Array:
-        """Predict each row's class.
+        """Predict each row's class, or its tags.
 
         Parameters
         ----------
@@ -96,7 +118,8 @@ class PredictsClasses(PredictorEstimator):
         -------
         ndarray of shape (n_rows,)
             Labels, of the type that ``fit`` was given. With ``min_precision`` they are objects,
-            and None where the model abstains.
+            and None where the model abstains. Tags come in the form that ``fit`` was given: a
+            list of lists, an array, a sparse matrix or a dataframe.
         """
         predictor = self._predictor()
         if not predictor.needs_word:
@@ -106,6 +129,8 @@ class PredictsClasses(PredictorEstimator):
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure the share of rows that are predicted rightly. An abstention is not right.
+
+        A row with tags is right if it gets all of them and no other.
 
         Parameters
         ----------
@@ -117,6 +142,9 @@ class PredictsClasses(PredictorEstimator):
         -------
         float
         """
+        if isinstance(form := self._predictor().target_format, TagFormat):
+            right = exact_matches(y, self._predictor().choose(self._scores(X)), self.classes_, form)
+            return float(np.average(right, weights=check_weights(sample_weight, len(right))))
         predicted = self.predict(X)
         if self._predictor().rule.abstains:
             check_consistent_length(predicted, y, sample_weight)
@@ -128,14 +156,22 @@ class PredictsClasses(PredictorEstimator):
             predicted, y = np.split(np.unique(both, return_inverse=True)[1], [len(predicted)])
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
-    def _adopt_decision(self, rows: HeldOutRows | None, n_rows: int) -> None:
+    def _adopt_decision(
+        self, goal: Goal, data: RowSource, scores: OutOfFold | None, has_word: Array | None = None
+    ) -> None:
         """Give ``predictor_`` the rule that the held-out rows call for, if there are any."""
         self.decision_ = self.out_of_fold_ = None
-        if rows is not None:
+        if scores is not None:
+            rows: HeldOutRows | HeldOutTags
+            if data.kind == "tags":
+                rows = HeldOutTags(goal, self.classes_, scores)
+            else:
+                factors = data.class_factors
+                rows = HeldOutRows.of(goal, self.classes_, factors, scores, self.link_, has_word)
             rule = rows.fit_rule()
             self.predictor_ = replace(self.predictor_, rule=rule, positive=rows.positive)
             self.decision_ = rows.describe(rule)
-            self.out_of_fold_ = rows.predictions(rule, n_rows)
+            self.out_of_fold_ = rows.predictions(rule, data.n_rows)
 
     def predict_proba(self, X: Rows) -> Array:
         """Estimate the probability of each class.
@@ -147,7 +183,7 @@ class PredictsClasses(PredictorEstimator):
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
-            In the order of ``classes_``.
+            In the order of ``classes_``. Those of tags need not add up to 1.
         """
         return self._predictor().probabilities(self._scores(X))
 

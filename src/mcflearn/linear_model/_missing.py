@@ -125,8 +125,11 @@ def before_averaging(link: Link, trials: Sequence[Trial]) -> Link:
         rows = rows.take(spread_over(rows.n_rows, TRIAL_ROWS // len(trials) + 1))
         scores, _, averaged = missing.averages(rows.X, fit.weights.T, fit.intercept, at_each_scale)
         p = np.reshape([at_each_scale(scores), averaged], (2, rows.n_rows, len(MULTIPLES), -1))
-        of_truth = p[:, np.arange(rows.n_rows), :, rows.target]
-        row_losses = np.minimum(-np.log(of_truth + TINY), LARGEST_LOG_LOSS)
+        if rows.kind == "tags":
+            of_truth = np.where(rows.target.toarray()[:, None], p, 1 - p).swapaxes(0, 1)
+        else:
+            of_truth = p[:, np.arange(rows.n_rows), :, rows.target, None]
+        row_losses = np.minimum(-np.log(of_truth + TINY), LARGEST_LOG_LOSS).sum(axis=-1)
         losses += np.tensordot(rows.weight / rows.weight.mean(), row_losses, 1)
     # The losses level off at large scales, so take the least within a standard error of the best.
     filled, averaged = (losses <= losses.min(axis=1, keepdims=True) + 0.5).argmax(axis=1)

@@ -1,6 +1,6 @@
 """A finished model: weights, with the rules for probabilities and for absent values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,13 @@ from mcflearn._core.fitting.fit import Fit, fit
 from mcflearn._core.fitting.sample import score_sample
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.rows import Rows
-from mcflearn._selection.calibration import calibrate, unadjusted_link
+from mcflearn._selection.calibration import Calibration, calibrate, unadjusted_link
+from mcflearn._selection.decisions import DecisionRule
+from mcflearn._selection.tags.calibration import TagCalibration, shared_link
+from mcflearn._selection.tags.rule import TagRule
 from mcflearn._types import Array
 from mcflearn._utils.link import Link
+from mcflearn._utils.tags.link import TagLink
 from mcflearn.linear_model._scoring import MissingModel
 
 # The score of a class that had no weight in training.
@@ -27,6 +31,18 @@ class Model:
     fit: Fit
     link: Link | None  # None for regression
     missing_rule: MissingModel | None = None  # None where NaN cannot arise
+    rule: DecisionRule = field(default_factory=DecisionRule)
+    tag_sizes: Array | None = None  # the weight of each tag's training rows
+
+    def calibrated(self, calibration: Calibration) -> "Model":
+        """For tags, the scores become log odds, and the thresholds are set."""
+        if not isinstance(calibration, TagCalibration):
+            return replace(self, link=calibration.link)
+        weights = self.fit.weights * calibration.stretch
+        fitted = replace(
+            self.fit, weights=weights, intercept=calibration.shifted(self.fit.intercept)
+        )
+        return replace(self, fit=fitted, link=calibration.link, rule=calibration.rule)
 
 
 def train(
@@ -43,9 +59,15 @@ def train(
     else:
         result = _fit_present_classes(training, config, unit_weights)
     link = None if training.class_weights is None else unadjusted_link(config.loss)
+    left_out = None
     if result.left_out_shift is not None:
         sample = score_sample(training, result.weights, result.intercept)
         left_out = replace(sample, scores=sample.scores + result.left_out_shift)
+    if training.kind == "tags":
+        link = shared_link(left_out, TagLink(scale=config.loss.form.log_odds_per_score))
+        rule = TagRule(np.full(training.n_outputs, 0.5))
+        return Model(config, result, link, None, rule, training.class_weights)
+    if left_out is not None:
         link = calibrate(left_out, unadjusted_link(config.loss), approximate=True).link
     return Model(config, result, link)
 

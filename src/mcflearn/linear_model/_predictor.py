@@ -12,7 +12,8 @@ from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.table import cell_text
 from mcflearn._selection.decisions import DecisionRule
 from mcflearn._selection.intervals import Intervals
-from mcflearn._types import Array, Matrix, TargetKind
+from mcflearn._selection.tags.rule import TagRule
+from mcflearn._types import Array, Matrix, Rows, TargetKind
 from mcflearn._utils.link import Link
 from mcflearn._utils.onnx_graph import Graph
 from mcflearn._utils.products import rounded_product
@@ -28,6 +29,8 @@ from mcflearn._utils.schema import (
     sparse_floats,
     tuple_of,
 )
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.link import TagLink
 from mcflearn.linear_model._blocks import Encoded, averaged
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._scoring import MissingModel, as_dense, linear_scores
@@ -63,8 +66,8 @@ class Predictor(Part):
     rule : DecisionRule
     target : str
         The column that holds the truth, where a table has it.
-    target_format : ColumnFormat or None
-        How training read that column, if it holds a number.
+    target_format : ColumnFormat, TagFormat or None
+        How training read that column, if it holds a number. Tags always have one.
     ids : tuple of str
         The columns that name the rows.
     lost_as_zero : bool
@@ -122,6 +125,8 @@ class Predictor(Part):
             if self.missing is not None:
                 self.missing.check_classes(n_classes)
         require(self.positive is None or 0 <= self.positive < len(self.labels), "positive class")
+        types = (self.rule, TagRule), (self.target_format, TagFormat), (self.link, TagLink)
+        require({isinstance(*pair) for pair in types} == {self.kind == "tags"}, "kind of target")
         self.rule.check_outputs(n_outputs)
 
     @property
@@ -218,14 +223,16 @@ class Predictor(Part):
         return self.link.log_probabilities(scores)
 
     def choose(self, scores: Array) -> Array:
-        """The decision, as positions in ``classes`` or as numbers of shape (n_rows, n_outputs)."""
+        """The decision, as positions in ``classes``, or (n_rows, n_outputs) numbers or booleans."""
         if self.link is None:
             return self.rule.numbers(scores)
         return self.rule.classes(scores, self.link)
 
-    def decide(self, scores: Array) -> Array:
-        """Each row's class, or its first number."""
+    def decide(self, scores: Array) -> Rows:
+        """Each row's class, its first number, or its tags in the form that training got them."""
         chosen = self.choose(scores)
+        if isinstance(self.target_format, TagFormat) and self.classes is not None:
+            return self.target_format.restore(chosen, self.classes)
         return chosen[:, 0] if self.classes is None else self.classes[chosen]
 
     def answered(self, scores: Array, chosen: Array, table: Table | None) -> Array:
@@ -264,6 +271,13 @@ class Predictor(Part):
             numbers = graph("Where", unscored, np.nan, self.rule.onnx_numbers(graph, scores))
             graph.output("prediction", numbers, [self.n_outputs])
             return
+        probabilities = graph("Where", unscored, np.nan, self.link.onnx(graph, scores))
+        if self.kind == "tags":
+            chosen = self.rule.onnx_classes(graph, scores, self.link)
+            chosen = graph.cast(graph("And", chosen, graph("Not", unscored)), np.int64)
+            graph.output("label", chosen, [len(classes)], np.int64)
+            graph.output("probabilities", probabilities, [len(classes)])
+            return
         is_whole = classes.dtype.kind in "biuf" and np.abs(classes.astype(float)).max() < 2**63
         if is_whole:
             labels = np.append(classes.astype(np.int64), np.iinfo(np.int64).min)
@@ -272,5 +286,4 @@ class Predictor(Part):
         chosen = self.rule.onnx_classes(graph, scores, self.link)
         chosen = graph("Where", graph("Squeeze", unscored, [1]), len(classes), chosen)
         graph.output("label", graph("Gather", labels, chosen), [], labels.dtype)
-        probabilities = graph("Where", unscored, np.nan, self.link.onnx(graph, scores))
         graph.output("probabilities", probabilities, [len(classes)])

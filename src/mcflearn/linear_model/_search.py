@@ -19,6 +19,7 @@ from mcflearn._selection.goal import MetricScorer
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
+from mcflearn._selection.tags.calibration import calibrate_tags
 from mcflearn._selection.walks import walk_grid
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
@@ -147,21 +148,27 @@ class MatrixSearch:
 
     def refit(self, best: MatrixResult, calibrated: bool = True) -> Model:
         """The winner on all the rows, with the link that its out-of-fold scores call for."""
-        link = best.calibration.link if calibrated and best.calibration else None
-        if link and (self._missing or self.test) and (trials := self._trials(best)):
-            link = before_averaging(link, trials)
+        calibration, link = best.calibration if calibrated else None, None
+        if calibration and (self._missing or self.test):
+            trials = self._trials(best, calibration)
+            link = before_averaging(calibration.link, trials) if trials else None
         self.search.release_folds()
         config = self._config(self._training, best.candidate)
         model = train(self._training, config, best.models[0].fit)
+        model = model.calibrated(calibration) if calibration else model
         missing = self._missing or fit_marginalizer(self._data, self._training, self._effort)
         return replace(model, link=link or model.link, missing_rule=missing)
 
     def out_of_fold(self, best: MatrixResult, model: Model) -> OutOfFold:
         """The winner's held-out scores, as the ``model`` from `refit` would give them."""
-        return best.out_of_fold
+        held_out = best.out_of_fold
+        if held_out.kind == "tags" and (calibration := best.calibration):
+            return replace(held_out, scores=calibration.shifted(held_out.scores))
+        return held_out
 
-    def _trials(self, best: MatrixResult) -> list[Trial]:
-        folds = ((self.search.fold(k).with_gaps, model) for k, model in enumerate(best.models))
+    def _trials(self, best: MatrixResult, calibration: Calibration) -> list[Trial]:
+        models = (model.calibrated(calibration) for model in best.models)
+        folds = ((self.search.fold(k).with_gaps, model) for k, model in enumerate(models))
         return [Trial(gaps[0], model.fit, gaps[1]) for gaps, model in folds if gaps]
 
     def _prepare(self, split: Split) -> MatrixFold:
@@ -197,4 +204,6 @@ class MatrixSearch:
 
 
 def calibrate_model(held_out: OutOfFold, model: Model) -> Calibration:
+    if model.tag_sizes is not None:
+        return calibrate_tags(held_out, model.config.loss.form.log_odds_per_score, model.tag_sizes)
     return calibrate(held_out, unadjusted_link(model.config.loss))

@@ -12,15 +12,14 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.linalg.workers import Workers
-from mcflearn._io.files.errors import check_classes
 from mcflearn._selection.calibration import Calibration
-from mcflearn._selection.deciding import HeldOutRows
 from mcflearn._selection.folds import DEFAULT_FOLDS, make_folds
-from mcflearn._selection.goal import Goal, class_sizes
+from mcflearn._selection.goal import Goal
 from mcflearn._selection.scorer import Scorer
 from mcflearn._selection.search import parameters_of
 from mcflearn._types import Matrix
 from mcflearn._utils.parameters import check_flag, check_non_negative
+from mcflearn._utils.tags.format import TagFormat
 from mcflearn.linear_model._base import LinearModel, unchanged_on_error
 from mcflearn.linear_model._depth_search import DepthSearch, varies_in_depth
 from mcflearn.linear_model._estimators import MCFClassifier, MCFRegressor
@@ -66,11 +65,7 @@ class TunedFit(LinearModel):
         for_classes = is_classifier(self)
         with unchanged_on_error(self), Workers(self.n_jobs) as workers:
             data = self._data(X, y, sample_weight)
-            if data.classes is not None:
-                check_classes(len(data.classes), data.n_rows, "y")
-            goal = Goal.of(vars(self))
-            if data.classes is not None:
-                goal = goal.for_classes(data.classes, class_sizes(data))
+            goal = Goal.of(vars(self)).for_data(data)
             to_split, scorer = self._route(data, sample_weight, groups, params)
             rng = as_generator(self.random_state)
             cv, groups = self.cv, to_split.pop("groups", None)
@@ -78,7 +73,9 @@ class TunedFit(LinearModel):
                 cv = DEFAULT_FOLDS
             splits = make_folds(data, rng, cv, groups, None, to_split, goal.keep_out_of_fold)
             test = check_test_corruption(self.test_corruption)
-            tuner = (DepthSearch if varies_in_depth(test, self.noises) else MatrixSearch)(
+            # The blend for shallow rows is with multinomial naive Bayes, which has no tags.
+            by_depth = data.kind != "tags" and varies_in_depth(test, self.noises)
+            tuner = (DepthSearch if by_depth else MatrixSearch)(
                 data,
                 splits,
                 self._options(),
@@ -90,7 +87,10 @@ class TunedFit(LinearModel):
                 deadline=deadline,
                 exhaustive=check_flag("exhaustive", self.exhaustive),
             )
-            calibrated = for_classes and check_flag("calibrate", self.calibrate)
+            # The thresholds of tags rest on their calibration.
+            calibrated = for_classes and (
+                check_flag("calibrate", self.calibrate) or data.kind == "tags"
+            )
             grids = tuner.grids(
                 self.losses if for_classes else "quadratic", self.noises, self.alphas
             )
@@ -99,9 +99,7 @@ class TunedFit(LinearModel):
 
             self._adopt(model, data)
             if isinstance(self, PredictsClasses):
-                scores = tuner.out_of_fold(best, model)
-                rows = HeldOutRows.of(goal, self.classes_, data.class_factors, scores, self.link_)
-                self._adopt_decision(rows, data.n_rows)
+                self._adopt_decision(goal, data, tuner.out_of_fold(best, model))
             if data.traffic:
                 self.traffic_["held_out_rows"] = sum(len(split.test) for split in splits)
             chosen = best.candidate
@@ -125,11 +123,15 @@ class TunedFit(LinearModel):
         self, fold: MatrixFold, model: Model, calibration: Calibration | None
     ) -> tuple[LinearModel, Matrix]:
         """A fold's model and its held-out rows, as a scorer takes them."""
-        if calibration is not None and self.calibrate:
-            model = replace(model, link=calibration.link)
+        if calibration is not None and (self.calibrate or fold.held_out.kind == "tags"):
+            model = model.calibrated(calibration)
         estimator = MCFRegressor() if calibration is None else MCFClassifier()
         estimator.n_features_in_ = fold.held_out.X.shape[1]
-        estimator._adopt(model, fold.held_out)
+        held_out = fold.held_out
+        if held_out.kind == "tags":  # scorers take them as a plain matrix
+            numbers = np.arange(held_out.target.shape[1])
+            held_out = replace(held_out, classes=numbers, tag_format=TagFormat("array"))
+        estimator._adopt(model, held_out)
         return estimator, fold.held_out.X
 
     def _route(

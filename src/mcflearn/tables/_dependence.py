@@ -70,7 +70,7 @@ def _likeness(examples: Examples, rows: Array, groups: Array) -> float:
     pairs = (order[1:][neighbours], order[:-1][neighbours])
     at_random = (np.random.default_rng(0).permutation(len(y)), np.arange(len(y)))
     within, overall = (
-        np.mean(y[a] != y[b] if examples.task == "class" else np.abs(y[a] - y[b]))
+        np.mean(y[a] != y[b] if examples.task != "number" else np.abs(y[a] - y[b]))
         for a, b in (pairs, at_random)
     )
     return float(1 - within / overall) if overall else 0.0

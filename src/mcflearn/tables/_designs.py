@@ -95,7 +95,7 @@ def designs(examples: Examples, settings: Settings, extra: Table | None) -> list
         for name in roles.of(*FEATURE_ROLES):
             extra.cells(name)
         table = concatenate([table, extra])
-    n_outputs = len(set(examples.y.tolist())) if examples.task == "class" else 1
+    n_outputs = examples.n_labels
     others = [
         *_matrix(table),
         *(_images(table, name, settings) for name in roles.of("image")),
@@ -120,7 +120,7 @@ def designs(examples: Examples, settings: Settings, extra: Table | None) -> list
 
 def _suits_curves(examples: Examples, settings: Settings) -> bool:
     """A noise that the user names acts on the values as they stand, so those stay straight."""
-    is_few = examples.task != "class" or len(set(examples.y.tolist())) <= MOST_CLASSES_FOR_CURVES
+    is_few = examples.n_labels <= MOST_CLASSES_FOR_CURVES
     is_free = settings.noise in ("auto", "centered_blankout") and not settings.zero_matters
     is_mixed = examples.table.matrix is None and not examples.roles.counts
     return is_few and is_free and is_mixed and len(examples.y) >= FEWEST_ROWS_FOR_CURVES

@@ -6,16 +6,25 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import check_classes
 from mcflearn._io.files.frames import stored_values
 from mcflearn._types import Array, Rows, Seed
+from mcflearn._utils.tags.inputs import check_tags, holds_tags
 from mcflearn._utils.validation import check_labels, check_targets
 from mcflearn.linear_model._fitted import PredictsClasses
 from mcflearn.noise._base import Noise
-from mcflearn.tables._examples import Examples, label_rows, read_examples, typed_labels
+from mcflearn.tables._columns.tags import as_objects, has_lists
+from mcflearn.tables._examples import (
+    Examples,
+    label_rows,
+    read_examples,
+    tag_rows,
+    typed_labels,
+    with_typed_tags,
+)
 from mcflearn.tables._fitted import PredictsTables
 from mcflearn.tables._row_settings import ByRow, RowSettings
 from mcflearn.tables._source import TableSource
@@ -53,6 +62,7 @@ class _TableModel(PredictsTables):
         X : pandas or polars dataframe, or dict of columns
         y : str or array-like of shape (n_rows,), default="label"
             The target's column in ``X``, whose empty cells leave their rows out, or its values.
+            Tags are lists, in that column or in ``y``, or a 0/1 array, sparse matrix or dataframe.
         unlabelled : dataframe, optional
             Rows from where the model will be used. A :class:`MarginalizedDenoiser` then learns
             features that both kinds of row share.
@@ -87,12 +97,19 @@ class _TableModel(PredictsTables):
         self, X: Rows, table: Table, y: str | ArrayLike | None, roles: Mapping[str, str]
     ) -> Examples:
         if y is None or isinstance(y, str):
-            examples = read_examples(table, y, self._task, roles)
+            is_tagged = self._task == "class" and has_lists(table, y or "label")
+            examples = read_examples(table, y, "tags" if is_tagged else self._task, roles)
             if self._task != "class" or isinstance(X, Table):
                 return examples
             given = stored_values(X, list(table.columns).index(examples.target))
+            if is_tagged:
+                return with_typed_tags(examples, given)
             labels = typed_labels([given[row] for row in examples.table.lines])
             return examples if labels is None else replace(examples, y=labels)
+        if self._task == "class" and holds_tags(y):
+            tags, matrix, form = check_tags(y, len(table))
+            places = as_objects(map(tuple, matrix.tolil().rows))
+            return tag_rows(table, places, tags, form, roles)
         if self._task == "class":
             classes, places = check_labels(y, len(table), fractions=True)
             check_classes(len(classes), len(table), "y")
@@ -109,7 +126,7 @@ class _TableModel(PredictsTables):
         return tags
 
 
-class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
+class TableClassifier(PredictsClasses, _TableModel):
     """A self-tuning classifier for a table of texts, numbers, categories and empty cells.
 
     It is the model of ``mcflearn train``. A table whose only feature is one text gives exactly
@@ -236,8 +253,6 @@ class TableClassifier(ClassifierMixin, PredictsClasses, _TableModel):
         self.positive_class = positive_class
         self.min_precision = min_precision
         self.keep_out_of_fold = keep_out_of_fold
-
-    score = PredictsClasses.score
 
 
 class TableRegressor(RegressorMixin, _TableModel):

@@ -12,10 +12,10 @@ import numpy as np
 
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import advice, shown
-from mcflearn._selection.deciding import HeldOutRows
 from mcflearn._selection.folds import Split, make_folds
 from mcflearn._selection.goal import Goal
 from mcflearn._selection.intervals import Intervals
+from mcflearn._selection.measures import SMALLEST_PROBABILITY
 from mcflearn._selection.metrics import (
     Estimate,
     HeldOut,
@@ -24,12 +24,14 @@ from mcflearn._selection.metrics import (
     share_interval,
 )
 from mcflearn._selection.out_of_fold import OutOfFold
+from mcflearn._selection.tags.measures import constant_error, f1_error
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
+from mcflearn._utils.tags.inputs import tag_matrix
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._corrupt import as_generator
 from mcflearn.noise._damage import Damage
-from mcflearn.tables._deciding import held_out_rows, over_all_classes, rows_of
+from mcflearn.tables._deciding import Judged, held_out_rows, over_all_classes, rows_of
 from mcflearn.tables._dependence import find_group_column, find_time_column
 from mcflearn.tables._learning import Learner
 from mcflearn.tables._row_settings import read_groups, read_times
@@ -61,7 +63,7 @@ def is_nested(source: TableSource) -> bool:
 
 def estimate_error(
     learner: Learner, learned: Learned, settings: Settings
-) -> tuple[Learned, HeldOut, HeldOutRows | None]:
+) -> tuple[Learned, HeldOut, Judged | None]:
     """The model to keep, its figures and, for classes, the rows of any nested cross-validation.
 
     Searches go by a finer measure than the error, which can therefore be lower without noise. The
@@ -86,7 +88,7 @@ def estimate_error(
     return learned, _with_other_folds(held_out, source, learned, settings), nested
 
 
-def hold_out_in_turn(learner: Learner, learned: Learned, settings: Settings) -> HeldOutRows:
+def hold_out_in_turn(learner: Learner, learned: Learned, settings: Settings) -> Judged:
     """Every row's probabilities, for rows on Dask, of which a search holds out only a sample.
 
     The search is repeated with each fold's weights at 0, and the workers score the rows.
@@ -174,6 +176,8 @@ def _search_figures(
 ) -> _Figures:
     """``error`` is the search's, which chooses the likeliest class whatever the thresholds."""
     n_rows = len(np.unique(held_out.rows))
+    if held_out.kind == "tags":
+        return _tag_figures(held_out_rows(source, goal, learned.predictor, held_out), held_out)
     if goal.has_thresholds:
         chosen = held_out_rows(source, goal, learned.predictor, held_out).fair_choices()
         error = float(np.average(chosen != held_out.target, weights=held_out.weight))
@@ -185,16 +189,19 @@ def _search_figures(
 
 def _nested_figures(
     learner: Learner, learned: Learned, settings: Settings
-) -> list[tuple[_Figures, HeldOutRows | None]]:
+) -> list[tuple[_Figures, Judged | None]]:
     """With noise and without."""
     source, data = learner.source, learner.data(learned, settings)
     splits, labels = folds_of(source, data, settings), data.labels()
     rows = np.concatenate([split.test for split in splits])
     y, weight, target = source.sample.y[rows], labels.weight[rows], labels.target[rows]
-    figures: list[tuple[_Figures, HeldOutRows | None]] = []
+    figures: list[tuple[_Figures, Judged | None]] = []
     for guess in _nested_guesses(learner, splits, settings, labels.classes):
-        if source.class_counts:
-            log_p = OutOfFold(rows, guess, target, weight)
+        log_p = OutOfFold(rows, guess, target, weight)
+        if log_p.kind == "tags":
+            judged = rows_of(source, settings.goal, learned.predictor, log_p)
+            figures.append((_tag_figures(judged, log_p), judged))
+        elif source.class_counts:
             judged = rows_of(source, settings.goal, learned.predictor, log_p)
             error = float(np.average(judged.fair_choices() != target, weights=weight))
             figures.append((_class_figures(error, target, weight, len(y)), judged))
@@ -211,6 +218,14 @@ def _class_figures(error: float, classes: Array, weight: Array, n_rows: int) -> 
     effective_rows = n_rows / (len(shares) * float(shares @ shares))
     baseline = float(1 - np.bincount(classes, shares).max())
     return _Figures(error, *share_interval(error, effective_rows), n_rows, baseline)
+
+
+def _tag_figures(judged: Judged, held_out: OutOfFold) -> _Figures:
+    """The error is 1 - micro F1, and the baseline gives every row the commonest tags."""
+    shares, n_rows = held_out.weight / held_out.weight.sum(), len(np.unique(held_out.rows))
+    error = f1_error(judged.fair_choices(), held_out.target, shares)
+    ends = share_interval(error, n_rows / (len(shares) * float(shares @ shares)))
+    return _Figures(error, *ends, n_rows, constant_error(shares @ held_out.target))
 
 
 def _number_figures(
@@ -233,7 +248,9 @@ def _nested_guesses(
             seed, left = int(rng.integers(2**31)), 2 * (len(splits) - done)
             damage = Damage(settings.missing_share, seed, settings.missing_as == "zero")
             guess = y[np.full(len(split.test), split.train[0])]
-            if classes is not None:
+            if learner.source.sample.tags is not None and classes is not None:
+                guess = np.log(tag_matrix(guess, len(classes)).toarray() + SMALLEST_PROBABILITY)
+            elif classes is not None:
                 guess = over_all_classes(guess[:1], np.zeros((len(guess), 1)), classes)
             differs = _can_learn(learner.source, split.train)
             for parts, level in zip(guesses, (settings.noise_level, 0.0), strict=True):
@@ -252,10 +269,12 @@ def _nested_guesses(
 def _guess(predictor: Predictor, scores: Array, classes: Array | None) -> Array:
     if predictor.classes is None or classes is None:
         return predictor.decide(scores)
+    if predictor.kind == "tags":  # every fold's model has all of them
+        return predictor.log_probabilities(scores)
     return over_all_classes(predictor.classes, predictor.log_probabilities(scores), classes)
 
 
 def _can_learn(source: TableSource, rows: Array) -> bool:
     """Whether a search on these rows has two targets to tell apart, and something to hold out."""
     by_row = (source.sample.y, source.groups, source.time)
-    return all((each[rows] != each[rows[0]]).any() for each in by_row if each is not None)
+    return all((each[rows] != each[rows[:1]]).any() for each in by_row if each is not None)

@@ -48,7 +48,7 @@ class Learner:
         if unlabelled is None:
             suits = source.in_memory or not settings.missing_share
         else:
-            suits = source.in_memory and alone and bool(source.class_counts)
+            suits = source.in_memory and alone and sample.task == "class"
         self._unlabelled = unlabelled
         self._texts = texts if enough and suits else ()
         if settings.encoder is not None and not self._texts:

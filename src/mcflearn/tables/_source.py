@@ -13,6 +13,8 @@ import numpy as np
 from mcflearn._core.fitting.data import Data, RowSource
 from mcflearn._io.files import Table
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.inputs import tag_matrix
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.tables._examples import Examples
 from mcflearn.tables._settings import Settings
@@ -32,7 +34,7 @@ class TableSource:
         The sample's row numbers among all the labelled rows.
     n_rows : int
     class_counts : dict
-        Each class's rows, in the order of the classes. Empty for a number.
+        Each class's or tag's rows, in the order of the classes. Empty for a number.
     weight, groups, time : arrays of shape (n_rows,), or None
         For the fits and the folds.
     """
@@ -53,6 +55,9 @@ class TableSource:
         if examples.task == "class":
             classes, sizes = np.unique(examples.y, return_counts=True)
             counts = dict(zip(classes.tolist(), sizes.tolist(), strict=True))
+        if (tags := examples.tags) is not None:
+            sizes = np.bincount(tag_matrix(examples.y, len(tags)).indices, minlength=len(tags))
+            counts = dict(zip(tags.tolist(), sizes.tolist(), strict=True))
         return TableSource(examples, np.arange(len(examples.y)), len(examples.y), counts)
 
     def take(self, rows: Array) -> "TableSource":
@@ -70,6 +75,10 @@ class TableSource:
     def data(self, features: FeatureMap, settings: Settings, encoded: Matrix = None) -> RowSource:
         """All the rows' features and targets. ``encoded`` is the sample's matrix, if it is made."""
         X = features.encode(self.sample.table).matrix if encoded is None else encoded
+        if (tags := self.sample.tags) is not None:
+            y = tag_matrix(self.sample.y, len(tags))
+            data = Data.for_classes(X, y, self.weight, settings.class_weight)
+            return replace(data, classes=tags, tag_format=TagFormat())
         if self.class_counts:
             return Data.for_classes(X, self.sample.y, self.weight, settings.class_weight)
         return Data.for_numbers(X, self.sample.y, self.weight)

@@ -11,14 +11,14 @@ import numpy as np
 
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import InputError, advice, option, shown
-from mcflearn._selection.deciding import HeldOutRows, OutOfFoldPredictions
+from mcflearn._selection.deciding import OutOfFoldPredictions
 from mcflearn._selection.metrics import HeldOut
 from mcflearn._selection.thresholds import Decision
 from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.tables._columns.roles import SCALAR_ROLES
-from mcflearn.tables._deciding import held_out_rows, with_words
+from mcflearn.tables._deciding import Judged, held_out_rows, with_words
 from mcflearn.tables._held_out import (
     describe_dependence,
     estimate_error,
@@ -54,7 +54,7 @@ def train_table(
     """Tune, fit and judge a model. ``parameters`` are those of a table estimator, by name."""
     settings, examples = Settings.of(parameters), source.sample
     wanted = check_flag("estimate_error", parameters["estimate_error"])
-    if len(source.class_counts) == 1:
+    if len(source.class_counts) == 1 and examples.tags is None:
         raise InputError(
             f"Every row's {examples.target} is {shown(str(examples.y[0]))}, but at least two "
             "classes are needed."
@@ -64,7 +64,9 @@ def train_table(
             f"{option('encoder')} reads text, but no column is text. Name one with "
             + advice(python='roles={COLUMN: "text"}.', command="--text COLUMN.")
         )
-    if counts := source.class_counts:
+    if examples.tags is not None:
+        settings = replace(settings, goal=settings.goal.for_tags(source.n_rows, len(examples.tags)))
+    elif counts := source.class_counts:
         classes, sizes = np.array(list(counts), examples.y.dtype), np.array([*counts.values()])
         settings = replace(settings, goal=settings.goal.for_classes(classes, sizes))
     with open_encoder(parameters["encoder"], remember=source.in_memory) as encoder:
@@ -98,8 +100,8 @@ def train_table(
 
 
 def _decide(
-    learner: Learner, learned: Learned, settings: Settings, nested: HeldOutRows | None
-) -> tuple[Predictor, Decision, OutOfFoldPredictions | None]:
+    learner: Learner, learned: Learned, settings: Settings, nested: Judged | None
+) -> tuple[Predictor, Decision | None, OutOfFoldPredictions | None]:
     """The search's rows set the rule. Those of any nested cross-validation judge it."""
     source, predictor = learner.source, learned.predictor
     if settings.goal.keep_out_of_fold and not source.in_memory:

@@ -12,8 +12,7 @@ from mcflearn._core.linalg.workers import Workers
 from mcflearn._selection.folds import Split, make_folds
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.search import Result, Search, parameters_of
-from mcflearn._types import Array, TargetKind
-from mcflearn._utils.link import Link
+from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._grid import check_test_corruption
@@ -152,15 +151,26 @@ class _Tuner:
         clean_error = min(clean, key=lambda result: result.loss).error if clean else None
         if not params["noise_level"]:
             clean_error = best.error
-        kind: TargetKind = "classes" if self._source.class_counts else "number"
         # With the link's scale in the weights, scores and contributions are log odds.
-        scale, link = (model.link.scale, Link(model.link.kind)) if model.link else (1.0, None)
+        scale, link = (
+            (model.link.scale, replace(model.link, scale=1.0)) if model.link else (1.0, None)
+        )
         coef, intercept = (
             scale * model.fit.weights.T.astype(np.float64),
             scale * model.fit.intercept,
         )
         classes = self._data.classes
-        predictor = Predictor(features, coef, intercept, model.missing_rule, classes, link, kind)
+        predictor = Predictor(
+            features,
+            coef,
+            intercept,
+            model.missing_rule,
+            classes,
+            link,
+            self._data.kind,
+            model.rule,
+            target_format=self._data.tag_format,
+        )
         problem = self._design, self._settings, self._scores
         again = partial(_repeated, *problem, scale, best.candidate, others)
         return Learned(
@@ -253,5 +263,8 @@ def _repeated(
 
 
 def _scaled(result: Result[Any, Model], scale: float) -> OutOfFold:
+    """As the finished model gives them."""
     held_out = result.out_of_fold
+    if held_out.kind == "tags" and (calibration := result.calibration):
+        return replace(held_out, scores=calibration.shifted(held_out.scores))
     return replace(held_out, scores=scale * held_out.scores)

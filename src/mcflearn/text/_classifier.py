@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 
 from mcflearn._core.fitting.data import Data
-from mcflearn._io.files.errors import check_classes
-from mcflearn._selection.deciding import HeldOutRows
 from mcflearn._selection.goal import Goal, class_sizes
 from mcflearn._types import Rows, Seed
 from mcflearn.linear_model._blocks import Contribution
@@ -26,7 +23,7 @@ from mcflearn.text._encoder.fetching import EncoderName
 from mcflearn.text._known_words import share_a_word
 
 
-class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
+class TextClassifier(PredictsClasses, TextEstimator):
     """A linear classifier of raw text that tunes itself.
 
     It reads the texts once into word and character n-grams, and fits a few models to them, which
@@ -178,6 +175,7 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         X : list, array, series or one-column frame of strings
             None and NaN are empty texts.
         y : array-like of shape (n_texts,)
+            For tags, a list of them for each text, or a 0/1 array, sparse matrix or dataframe.
         sample_weight : array-like of shape (n_texts,), optional
             Only their ratios matter. A text with weight 0 is left out altogether.
 
@@ -186,28 +184,16 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         self
         """
         texts, no_columns = training_texts(X)
-        if isinstance(y, list | tuple) and any(isinstance(each, list | tuple | set) for each in y):
-            raise ValueError(
-                "y holds a collection where one label is expected. For several labels at once, "
-                "make a label matrix and wrap the estimator in "
-                "sklearn.multiclass.OneVsRestClassifier."
-            )
         labels = Data.for_classes(no_columns, y, sample_weight, self.class_weight)
-        assert labels.classes is not None
-        check_classes(len(labels.classes), labels.n_rows, "y")
-        goal = Goal.of(vars(self)).for_classes(labels.classes, class_sizes(labels))
-        if class_sizes(labels).max() < 2:
+        goal = Goal.of(vars(self)).for_data(labels)
+        if labels.kind == "classes" and class_sizes(labels).max() < 2:
             goal.require_held_out_rows()
         scores = self._tune(texts, labels, self.loss, sample_weight is not None, goal)
         has_word = share_a_word(texts) if goal.min_precision else None
-        rows = scores and HeldOutRows.of(
-            goal, labels.classes, labels.class_factors, scores, self.link_, has_word
-        )
-        self._adopt_decision(rows, len(texts))
+        self._adopt_decision(goal, labels, scores, has_word)
         return self
 
     decision_function = also_named_texts(PredictsClasses.decision_function)
-    score = PredictsClasses.score
     predict = also_named_texts(PredictsClasses.predict)
     predict_proba = also_named_texts(PredictsClasses.predict_proba)
     predict_log_proba = also_named_texts(PredictsClasses.predict_log_proba)
@@ -220,7 +206,7 @@ class TextClassifier(ClassifierMixin, TextEstimator, PredictsClasses):
         text : str
         label : optional
             The class that positive amounts speak for. None is the predicted class or, with two
-            classes, ``classes_[1]``, as in ``decision_function``.
+            classes, ``classes_[1]``, as in ``decision_function``. With tags it is the likeliest.
 
         Returns
         -------

@@ -54,6 +54,15 @@ class Linear:
         weights = self.weights @ stack.mixing.astype(np.float32)
         return replace(self, weights=weights, intercept=self.intercept @ stack.mixing + stack.shift)
 
+    def stretched(self, factors: Array, shift: Array | float) -> Self:
+        """With each output's scores multiplied and shifted."""
+        weights = self.weights.copy()
+        values, outputs = (
+            (weights.data, weights.indices) if sparse.issparse(weights) else (weights, ...)
+        )
+        values *= factors.astype(np.float32)[outputs]
+        return replace(self, weights=weights, intercept=factors * self.intercept + shift)
+
     def scores(self, X: Matrix) -> Array:
         """In float32 if there are several outputs, since those may be many."""
         scores = product(X, self.weights)

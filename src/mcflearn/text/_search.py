@@ -14,12 +14,15 @@ import numpy as np
 from mcflearn._core.fitting.data import Data
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._core.losses import LOSSES
+from mcflearn._io.files.errors import InputError
 from mcflearn._selection.averaging import Stack, find_shares, fit_stack
 from mcflearn._selection.calibration import Calibration, calibrate
+from mcflearn._selection.decisions import DecisionRule
 from mcflearn._selection.folds import Split
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scoring import Metric
 from mcflearn._selection.search import Result, Search
+from mcflearn._selection.tags.calibration import TagCalibration, calibrate_tags
 from mcflearn._types import Array
 from mcflearn._utils.link import Link
 from mcflearn._utils.progress import progress_bar
@@ -102,15 +105,19 @@ class TextSearch:
         self._seed = int(rng.integers(2**63))
         is_classes = labels.classes is not None
         self._class_sizes = None
-        if labels.classes is not None:
+        if labels.kind == "tags":
+            self._class_sizes = labels.weight @ labels.target
+        elif labels.classes is not None:
             self._class_sizes = np.bincount(labels.target, minlength=len(labels.classes))
-        self._members = options.members_for(labels.n_rows, rows.n_values * n_outputs)
+        self._members = options.members_for(labels.n_rows, rows.n_values * n_outputs, labels.kind)
         shape = rows.features.n_features, n_outputs
         # Pruning costs accuracy where one output's weights are all that there is.
         self._prunes = is_classes and n_outputs > 1 and np.prod(shape) > MOST_UNPRUNED
         # With two classes, calibration does all that a stack could.
-        self._can_stack = (n_outputs > 1 or not is_classes) and (
-            n_outputs <= MOST_OUTPUTS_TO_STACK and fits_densely(*shape)
+        self._can_stack = (
+            labels.kind != "tags"
+            and (n_outputs > 1 or not is_classes)
+            and (n_outputs <= MOST_OUTPUTS_TO_STACK and fits_densely(*shape))
         )
         self._stacks: dict[Setting, Stack] = {}
         metric: Metric[None] = Metric(self._calibrate if is_classes else None, options.scorer)
@@ -139,7 +146,7 @@ class TextSearch:
             setting,
             self._search.cv_results(self._options.parameters),
             self._search.index_of(best),
-            replace(held_out, scores=held_out.scores + self._shift(calibration)),
+            replace(held_out, scores=self._calibrated(held_out.scores, calibration)),
             self._error(best),
             len(held_out.rows) + int(is_alone(self._rows.data).sum()),
             None if clean is None else self._error(clean),
@@ -212,6 +219,10 @@ class TextSearch:
 
     def _calibrate(self, held_out: OutOfFold | None, model: None = None) -> Calibration:
         form = next(form for (_, many), form in LOSSES[self._options.loss].items() if not many)
+        if self._labels.kind == "tags":
+            assert held_out is not None
+            assert self._class_sizes is not None
+            return calibrate_tags(held_out, form.log_odds_per_score, self._class_sizes)
         is_binary = count_outputs(self._labels) == 1
         link = Link("sigmoid" if is_binary else "softmax", form.log_odds_per_score)
         return calibrate(held_out, link, self._class_sizes)
@@ -223,6 +234,9 @@ class TextSearch:
             return None
         model = Linear.average([fold.models[member] for member in setting.members], setting.shares)
         model, spreads = model.then(self._stacks.get(setting)), fold.problem.spreads
+        if isinstance(calibration, TagCalibration):
+            model = model.stretched(calibration.stretch, calibration.shift)
+            calibration = Calibration(calibration.link)
         return count_needed(model.weights, model.intercept, spreads, fold.held_out.X, calibration)
 
     def _fit_all_rows(
@@ -237,6 +251,10 @@ class TextSearch:
 
             message = f"The text model did not converge with {self._options.parameters(setting)}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        rule = DecisionRule()
+        # Before pruning, which would otherwise take the small weights of rare tags for idle ones.
+        if isinstance(calibration, TagCalibration):
+            model, rule = model.stretched(calibration.stretch, 0.0), calibration.rule
         if n_kept is not None:
             model = replace(model, weights=prune(model.weights, problem.spreads, n_kept))
         return Predictor(
@@ -246,18 +264,29 @@ class TextSearch:
             missing=None,
             classes=self._labels.classes,
             link=None if calibration is None else calibration.link,
-            kind="classes" if calibration else "number",
+            kind=self._labels.kind,
+            rule=rule,
+            target_format=self._labels.tag_format,
         )
+
+    def _calibrated(self, scores: Array, calibration: Calibration | None) -> Array:
+        if isinstance(calibration, TagCalibration):
+            return calibration.shifted(scores)
+        return scores + self._shift(calibration)
 
     def _shift(self, calibration: Calibration | None) -> Array | float:
         """What is added to the fitted intercepts. A class without rows is never predicted."""
         if calibration is None or self._class_sizes is None:
             return 0.0
+        if isinstance(calibration, TagCalibration):
+            return calibration.shift
         never = np.where(self._class_sizes, 0, NEVER)
         return calibration.shift + (np.diff(never) if len(never) == 2 else never)
 
     def _without_folds(self) -> TunedText:
         """Every class has one text, so nothing can be tuned or measured."""
+        if self._labels.kind == "tags":
+            raise InputError("At least two texts with weight are needed to learn tags.")
         shares = self._options.shares or (1.0,)
         setting = Setting(self._members[: len(shares)], shares)
         calibration = None if self._class_sizes is None else self._calibrate(None)

@@ -10,6 +10,7 @@ import numpy as np
 from mcflearn._core.losses import LOSSES
 from mcflearn._io.files.errors import InputError
 from mcflearn._selection.goal import MetricScorer
+from mcflearn._types import TargetKind
 from mcflearn._utils.parameters import check_choice, check_flag, check_non_negative
 from mcflearn.linear_model._grid import check_test_corruption
 from mcflearn.noise._base import Noise
@@ -40,6 +41,9 @@ MEMBERS = (
     Member(0.5, 0.5, 1.5, 0.0),  # too few texts to a class for naive Bayes
     Member(0.0, 2.0, 0.5, 0.7),  # labels that the text hardly determines
 )
+# For tags, each of which has few rows on one side and labels that people often leave out, so that
+# a stronger penalty pays. Chosen on held-out training rows of the sets of docs/tags.md.
+TAG_MEMBERS = (Member(0.0, 2.0, 1.5, 0.7), Member(0.0, 8.0, 1.0, 0.6), Member(0.5, 0.8, 1.0, 0.4))
 # With an encoder, two more. Beside the four above, they did as well on the development sets of
 # docs/encoder.md as any other choice of two. The second's penalty all but leaves out the n-grams.
 JOINT_MEMBER, ENCODER_MEMBER = Member(0.0, 2.0, 0.5, 0.7, 2.8), Member(0.7, 225, 1.0, 0.0, 30)
@@ -80,6 +84,7 @@ class TextOptions:
     lost_shares: Sequence[float] = ()  # of the words of held-out texts
     encoder: SentenceEncoder | None = None
     cautious_members: tuple[Member, ...] = ()
+    tag_members: tuple[Member, ...] = ()
     scorer: "Scorer | MetricScorer | None" = None
     deadline: float = np.inf  # on the monotonic clock
     # Also average the members without noise, for their error.
@@ -119,17 +124,18 @@ class TextOptions:
         def adapted(members: Sequence[Member]) -> tuple[Member, ...]:
             return tuple(replace(_adapted(m, loss, instance, level), **given) for m in members)
 
-        usual = MEMBERS
-        if encoder is not None:
-            usual = (JOINT_MEMBER, usual[0], ENCODER_MEMBER, *usual[1:])
+        usual, for_tags = (
+            adapted((JOINT_MEMBER, each[0], ENCODER_MEMBER, *each[1:]) if encoder else each)
+            for each in (MEMBERS, TAG_MEMBERS)
+        )
         cautious = adapted(CAUTIOUS_MEMBERS)
-        return cls(loss, noise, adapted(usual), None, stacking, lost_shares, encoder, cautious)
+        return cls(loss, noise, usual, None, stacking, lost_shares, encoder, cautious, for_tags)
 
-    def members_for(self, n_rows: int, work: float) -> tuple[Member, ...]:
+    def members_for(self, n_rows: int, work: float, kind: TargetKind) -> tuple[Member, ...]:
         """``work`` is the stored values times the outputs."""
         if self.shares is not None:
             return self.members
-        members = self.members
+        members = self.tag_members if kind == "tags" else self.members
         if n_rows < FEW_TEXTS or self.lost_shares:
             members += self.cautious_members
         return tuple(dict.fromkeys(members))[: 2 if work > MOST_WORK else None]

@@ -119,7 +119,7 @@ def test_several_labels_are_a_list(source, name, content, labels):
     table = source(content, name).read()
     assert list(table.cells("label")) == labels
     with pytest.raises(InputError, match="line 1: several labels"):
-        read_target(table)
+        read_target(table, task="class")
 
 
 def test_rows_as_dicts():

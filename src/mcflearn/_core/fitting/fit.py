@@ -74,6 +74,8 @@ def fit_chunks(
     def solve(outputs: slice) -> Kept:
         own = start and Fit(start.weights[:, outputs][columns], start.intercept[outputs])
         part = _follow(plan, problem, outputs, own, unit_weights)
+        if training.kind == "tags":
+            part = _with_constant_tags(training, config, outputs, part)
         if not isinstance(columns, slice):
             weights = np.zeros((n_columns, part.weights.shape[1]), part.weights.dtype)
             weights[columns] = part.weights
@@ -110,6 +112,18 @@ def _follow(
         polished = run_stage(problem, plan.polish, outputs, result, unit_weights)
         result = replace(polished, status=Status.CONVERGED)
     return replace(result, n_steps=n_steps, n_products=n_products)
+
+
+def _with_constant_tags(training: TrainingSet, config: FitConfig, outputs: slice, part: Fit) -> Fit:
+    """A tag on no row, or on all, has no one best fit. It gets the odds of half an exception."""
+    assert training.class_weights is not None
+    shares = training.class_weights[outputs] / training.columns.total_weight
+    sides = (shares > 1 - 1e-12).astype(int) - (shares == 0)
+    if not sides.any() or not config.fit_intercept:
+        return part
+    score = np.log1p(2 * training.columns.n_rows) / config.loss.form.log_odds_per_score
+    intercept = np.where(sides, sides * score, part.intercept)
+    return replace(part, weights=part.weights * (sides == 0), intercept=intercept)
 
 
 def _for_columns(training: TrainingSet, config: FitConfig, columns: Array) -> FitConfig:

@@ -34,6 +34,10 @@ class TagRule(DecisionRule):
             chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
         return chosen
 
+    def certainty(self, scores: Array, link: Link) -> Array:
+        """How far each row's most doubtful tag is from its threshold."""
+        return np.abs(scores - self._cuts(link)).min(axis=1)
+
     def onnx_classes(self, graph: Graph, scores: str, link: Link) -> str:
         chosen = graph("Greater", scores, self._cuts(link))
         if not self.at_least_one:

@@ -64,8 +64,12 @@ def check_no_class_weight(class_weight: object) -> None:
         )
 
 
-def read_tags(y: Rows) -> Tagged:
-    """`check_tags` for any rows, such as those to score, which may have no tag at all."""
+def read_tags(y: Rows, lists_are_tags: bool = False) -> Tagged:
+    """`check_tags` for any rows, such as those to score, which may have no tag at all.
+
+    As in scikit-learn, nested lists of 0 and 1 that are all of one length are a matrix, unless
+    ``lists_are_tags``.
+    """
     if sparse.issparse(y):
         check_structure(y, trust_columns=False)
         container: Container = "csr_array" if isinstance(y, sparse.sparray) else "csr_matrix"
@@ -80,27 +84,13 @@ def read_tags(y: Rows) -> Tagged:
     if len(getattr(y, "shape", ())) == 2:
         return _of_matrix(np.asarray(y), "array")
     rows = _rows(y)
-    # As in scikit-learn, nested lists of 0 and 1 that are all of one length are a matrix.
-    if _width_in_numbers(rows) > 1 and np.isin(values := np.array(rows), (0, 1)).all():
+    if (
+        not lists_are_tags
+        and _width_in_numbers(rows) > 1
+        and np.isin(values := np.array(rows), (0, 1)).all()
+    ):
         return _of_matrix(values, "array")
     return _of_lists(rows)
-
-
-def against(truth: Tagged, tags: Array) -> Matrix:
-    """The matrix with a model's tags as its first columns, and then any that the model lacks."""
-    if truth.format.container in ("array", "csr_matrix", "csr_array"):
-        if len(truth.tags) != len(tags):
-            raise ValueError(f"y has {len(truth.tags)} columns, and the model {len(tags)} tags.")
-        return truth.matrix
-    places = {tag: place for place, tag in enumerate(tags.tolist())}
-    moved = np.array([places.setdefault(tag, len(places)) for tag in truth.tags.tolist()], int)
-    if len(moved) and moved.min() >= len(tags) and truth.tags.dtype.kind != tags.dtype.kind:
-        kinds = {isinstance(each[0], str) for each in (truth.tags, tags)}
-        if len(kinds) > 1:
-            raise ValueError(f"y has tags like {truth.tags[0]!r}, and the model like {tags[0]!r}.")
-    old = truth.matrix
-    shape = old.shape[0], len(places)
-    return sparse.csr_matrix((old.data, moved[old.indices], old.indptr), shape).sorted_indices()
 
 
 def tag_matrix(places: Sequence[Collection[int]] | Array, n_tags: int) -> Matrix:

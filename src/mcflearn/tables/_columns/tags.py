@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain, compress, islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +15,14 @@ from mcflearn._utils.tags.format import TagFormat
 from mcflearn.tables._columns.cells import level_key
 from mcflearn.tables._columns.numbers import read_number
 
+Key = TypeVar("Key")
+
 _YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
 _NO = frozenset({"", "0", "0.0", "-1", "false", "f", "no", "n"})
 # Marks that join labels. The loose ones also stand within names, as in "very good" and "C++".
 _MARKS, _LOOSE_MARKS = ",;|", " +/&"
+# Columns of tags seldom name one twice in a row. Columns such as "low", "low" do.
+_MOST_REPEATS = 0.05
 # This many distinct labels are examined for such marks.
 _TRIED_LABELS = 5000
 
@@ -58,6 +63,13 @@ def settle_tags(table: Table, name: str, given: TagFormat) -> TagFormat:
                 f"{table.name}: column {shown(column)} holds numbers. Several targets are read as "
                 "tags, so train one model for each number."
             )
+    rows = [list(filter(level_key, row)) for row in zip(*map(table.strings, columns), strict=True)]
+    repeats = [number for number, row in enumerate(rows) if len(set(row)) < len(row)]
+    if len(repeats) > _MOST_REPEATS * len(rows):
+        raise InputError(
+            f"{table.where(repeats[0])}: the targets hold {listed(rows[repeats[0]])}, like answers "
+            "to different questions and not like tags. Train one model for each column."
+        )
     return replace(given, columns=columns)
 
 
@@ -72,9 +84,14 @@ def typed_tags(table: Table, name: str, form: TagFormat) -> Array:
     return as_objects(tuple(chain(*cells)) for cells in zip(*columns, strict=True))
 
 
-def numbered(typed: Iterable[Iterable[str]], places: Mapping[str, int]) -> Array:
+def numbered(typed: Iterable[Iterable[Key]], places: Mapping[Key, int]) -> Array:
     """A sorted tuple of positions for each row. A spelling that has no place is no tag."""
     return as_objects(tuple(sorted({places[t] for t in row if t in places})) for row in typed)
+
+
+def tag_order(found: Iterable[str], form: TagFormat) -> list[str]:
+    """Tags that are columns keep their order, even one that no row has. Others are sorted."""
+    return list(form.columns) if form.are_flags and form.columns else sorted(set(found) - {""})
 
 
 def as_objects(rows: Iterable[object]) -> Array:
@@ -82,7 +99,7 @@ def as_objects(rows: Iterable[object]) -> Array:
     return np.fromiter(rows, object)
 
 
-def describe_joined(labels: Collection[str]) -> str:
+def describe_joined(labels: Iterable[str], marks: str = _MARKS + _LOOSE_MARKS) -> str:
     """Advice if the distinct labels look like tags that were joined into one string, or "".
 
     Examples
@@ -92,8 +109,8 @@ def describe_joined(labels: Collection[str]) -> str:
     >>> describe_joined(["good", "very good", "bad", "very bad", "Lyon, France", "Nice, France"])
     ''
     """
-    labels = list(labels)[:_TRIED_LABELS]
-    for mark in _MARKS + _LOOSE_MARKS:
+    labels = list(islice(labels, _TRIED_LABELS))
+    for mark in marks:
         if not any(mark in label for label in labels):
             continue
         split = {label: [p for p in _split(label, mark) if p] for label in labels}

@@ -1,9 +1,10 @@
-"""The column to be predicted: classes as typed, or numbers."""
+"""The column to be predicted: classes as typed, numbers, or tags."""
 
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,14 +18,22 @@ from mcflearn._io.files.errors import (
 )
 from mcflearn._io.files.table import Table, cell_text, cell_texts, name_key
 from mcflearn._types import Array
+from mcflearn._utils.tags.format import TagFormat
 from mcflearn.tables._columns.cells import MISSING_NUMBER, has_leading_zero, level_key
 from mcflearn.tables._columns.formats import ColumnFormat, describe_strays
 from mcflearn.tables._columns.levels import are_letter_codes
 from mcflearn.tables._columns.numbers import read_number
 from mcflearn.tables._columns.settling import FormatFinder
 from mcflearn.tables._columns.summary import Summary, summarize
+from mcflearn.tables._columns.tags import (
+    as_objects,
+    describe_joined,
+    has_lists,
+    settle_tags,
+    typed_tags,
+)
 
-TASKS = ("class", "number")
+TASKS = ("class", "number", "tags")
 _FEW_CLASSES = 20
 _TRIED_CELLS = 1000  # distinct labels that decide whether they are numbers
 _CLASS_NAMES = {"label", "class", "category"}
@@ -39,17 +48,17 @@ class Target:
     ----------
     name : str
         The column, as the table spells it.
-    task : {"class", "number"}
+    task : {"class", "number", "tags"}
     rows : array of int
         The rows that have a label, for `Table.take`.
     values : array of str (dtype object) or of float
-        The labels of those rows.
+        The labels of those rows. With tags, each is a tuple of names, which may be empty.
     unlabelled : int
         How many rows are left out.
     notes : tuple of str
         What the user should be told.
-    format : ColumnFormat or None
-        How a target that is a number was read.
+    format : ColumnFormat, TagFormat or None
+        How a number or tags were read.
     """
 
     name: str
@@ -58,7 +67,7 @@ class Target:
     values: Array
     unlabelled: int
     notes: tuple[str, ...]
-    format: ColumnFormat | None = None
+    format: ColumnFormat | TagFormat | None = None
 
 
 def read_target(
@@ -67,7 +76,7 @@ def read_target(
     task: str | None = None,
     classes: Sequence[str] = (),
     summary: Summary | None = None,
-    format: ColumnFormat | None = None,
+    format: ColumnFormat | TagFormat | None = None,
 ) -> Target:
     """Read the column `name`, by default ``label``.
 
@@ -75,15 +84,15 @@ def read_target(
     ----------
     table : Table
     name : str, optional
-    task : {"class", "number"}, optional
+    task : {"class", "number", "tags"}, optional
         Worked out if not given, and then a table without labels is an error. Give it for every
         batch but the first.
     classes : sequence of str
         A model's classes. Other spellings of these, such as 1.0 for 1, are read as them.
     summary : Summary, optional
         The summary of all the training rows, of which ``table`` may be a sample.
-    format : ColumnFormat, optional
-        The format that training settled for a number.
+    format : ColumnFormat or TagFormat, optional
+        What training settled for a number or for tags, or what the user has said of tags.
 
     Examples
     --------
@@ -93,15 +102,63 @@ def read_target(
     ('class', ['+1', '-1'], 1)
     """
     if task not in (None, *TASKS):
-        raise InputError(f"--task must be class or number, not {task!r}.")
+        raise InputError(f"--task must be class, number or tags, not {task!r}.")
     if task is None and not len(table):
         raise InputError(f"{table.name} has no rows.")
     name = "label" if name is None else name
     choose = advice(python="y", command="--target")
     if not (task and table.optional_columns):
         name = table.require(name, f"Name the column to predict with {choose}.")
+    if isinstance(format, TagFormat) or task == "tags" or (not task and has_lists(table, name)):
+        form = format if isinstance(format, TagFormat) else TagFormat()
+        return _read_tags(table, name, classes, form)
     _refuse_lists(table, name)
-    notes = []
+    if classes or task == "number" or not (joined := _describe_joined(table, name, summary)):
+        return _read_single(table, name, task, classes, summary, format)
+    try:
+        target = _read_single(table, name, task, classes, summary, format)
+    except InputError as error:
+        raise InputError(f"{error} {joined}") from None
+    return replace(target, notes=(joined, *target.notes))
+
+
+def _describe_joined(table: Table, name: str, summary: Summary | None) -> str:
+    cells = summary[name].cells if summary and table.find(name) else table.cells(name)
+    is_text = isinstance(cells, list) or cells.dtype == object
+    return describe_joined(dict.fromkeys(cell_texts(cells))) if is_text else ""
+
+
+def _read_tags(table: Table, name: str, known: Sequence[str], form: TagFormat) -> Target:
+    """Every row is kept, since one without a tag is as good an example as any."""
+    notes: list[str] = []
+    form = form if known else settle_tags(table, name, form)
+    typed = typed_tags(table, name, form)
+    read = tags_of(Counter(chain.from_iterable(typed)), name, known, form, notes)
+    values = as_objects(tuple(dict.fromkeys(filter(None, map(read.get, row)))) for row in typed)
+    return Target(name, "tags", np.arange(len(table)), values, 0, tuple(notes), form)
+
+
+def tags_of(
+    typed: Mapping[str, int], name: str, known: Sequence[str], form: TagFormat, notes: list[str]
+) -> dict[str, str]:
+    """`classes_of` for tags. Those that are columns' names stand as they are."""
+    if form.are_flags:
+        spellings = {name_key(tag): tag for tag in known} | {tag: tag for tag in known}
+        return {tag: spellings.get(tag) or spellings.get(name_key(tag), tag) for tag in typed}
+    if not known and (joined := describe_joined(typed, marks=",;|")):
+        notes.append(joined)
+    return classes_of(typed, name, known, notes)
+
+
+def _read_single(
+    table: Table,
+    name: str,
+    task: str | None,
+    classes: Sequence[str],
+    summary: Summary | None,
+    format: ColumnFormat | None,
+) -> Target:
+    choose, notes = advice(python="y", command="--target"), []
     if len(table) > 2 and is_totals_row(table.take(np.array([len(table) - 1])), lambda: [table]):
         notes.append(f"{table.where(len(table) - 1)}: a row of totals is left out.")
         table = table.take(np.arange(len(table) - 1))
@@ -139,7 +196,7 @@ def _refuse_lists(table: Table, name: str) -> None:
             if isinstance(cell, list) and len(cell) > 1:
                 raise InputError(
                     f"{table.where(row)}: several labels ({listed(list(map(cell_text, cell)))}). "
-                    "A row can have only one."
+                    "A row can have only one, unless the model is trained for tags."
                 )
 
 

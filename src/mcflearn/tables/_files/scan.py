@@ -17,6 +17,7 @@ from mcflearn._io.files.errors import MAX_CLASSES, command_wording, listed
 from mcflearn._io.files.table import name_key
 from mcflearn._types import Array, Matrix
 from mcflearn.tables._columns.summary import Summary, summarize
+from mcflearn.tables._columns.tags import has_lists
 
 # Measured: learning a vocabulary takes up to this many times the memory of its sample.
 SAMPLE_GROWTH = 64
@@ -38,6 +39,7 @@ class Scan:
     sample_rows: Array
     last: Table  # the very last row
     largest: Matrix | None  # one row with the largest size of each svmlight feature
+    has_lists: bool  # whether any row's target is a list of tags
 
     def without_last(self, target: str) -> "Scan":
         kept = np.flatnonzero(self.sample_rows < self.n_rows - 1)
@@ -59,6 +61,7 @@ class _FileScan:
     sample: tuple[Table, Array] | None = None
     last: Table | None = None
     largest: Matrix | None = None
+    has_lists: bool = False
 
 
 def scan(source: Source, target: str) -> Scan:
@@ -95,6 +98,7 @@ def scan(source: Source, target: str) -> Scan:
         np.concatenate([start + numbers for (_, numbers), start in samples]),
         [file.last for file in files if file.last][-1],
         _largest(matrices) if matrices else None,
+        any(file.has_lists for file in files),
     )
 
 
@@ -113,6 +117,7 @@ def _scan_file(path: Path, options: ReadOptions, target: str, quota: float, seed
             found.columns.update(map(name_key, table.columns))
             found.summary = found.summary.merge(summarize(table))
             reservoir.offer(table)
+            found.has_lists |= has_lists(table, target)
             if len(found.labels) <= 2 * MAX_CLASSES:
                 found.labels.update(_labels_of(table, target))
             if len(table):

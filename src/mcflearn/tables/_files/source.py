@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -23,13 +24,16 @@ from mcflearn._dask.spilling import memory_limit
 from mcflearn._io.files import InputError, ReadOptions, Source, Table, concatenate
 from mcflearn._io.files.errors import command_wording, counted
 from mcflearn._types import Array, Matrix
+from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.inputs import tag_matrix
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.tables._columns.formats import ColumnFormat
 from mcflearn.tables._columns.roles import Roles
 from mcflearn.tables._columns.summary import Summary, summarize
-from mcflearn.tables._columns.target import Target, classes_of, is_totals_row, read_target
+from mcflearn.tables._columns.tags import describe_joined, numbered, tag_order, typed_tags
+from mcflearn.tables._columns.target import Target, classes_of, is_totals_row, read_target, tags_of
 from mcflearn.tables._designs import text_features
-from mcflearn.tables._examples import Examples, label_rows, read_examples
+from mcflearn.tables._examples import Examples, label_rows, read_examples, tag_rows
 from mcflearn.tables._files.edges import EdgeRows
 from mcflearn.tables._files.scan import Scan, row_bytes, scan
 from mcflearn.tables._settings import Settings
@@ -54,7 +58,7 @@ class Batch:
     """Labelled rows. ``rows`` numbers them among all the files' rows, unlabelled ones included."""
 
     table: Table
-    y: Array  # class numbers, or numbers
+    y: Array  # class numbers, numbers, or tuples of tags as they are spelled
     rows: Array
 
     def __len__(self) -> int:
@@ -74,6 +78,8 @@ class FileSource(TableSource):
     """Its ``sample`` is evenly spread, but for a few `EdgeRows`."""
 
     batches: StoredBatches[Batch] = field(kw_only=True)
+    # From a tag as it is spelled to its position.
+    tag_places: Mapping[str, int] = field(default_factory=dict)
 
     in_memory: ClassVar[bool] = False
 
@@ -85,8 +91,13 @@ class FileSource(TableSource):
                 f"The weights of {counted(example.shape[1], 'feature')} and "
                 f"{counted(n_outputs, 'output')} need a memory limit of {needed / 1e9:.1f}GB."
             )
-        classes = np.array(list(self.class_counts), dtype=object) if self.class_counts else None
         X = self.batches.array(partial(_encode, features), example)
+        if (tags := self.sample.tags) is not None:
+            read = partial(_tag_matrix, self.tag_places, len(tags))
+            y = self.batches.array(read, tag_matrix([()], len(tags)))
+            data = load_rows(X, y, self.weight, True, settings.class_weight, settings.n_jobs)
+            return replace(data, classes=tags, tag_format=TagFormat())
+        classes = np.array(list(self.class_counts), dtype=object) if self.class_counts else None
         y = self.batches.array(partial(_labels, classes), self.sample.y)
         for_classes = classes is not None
         return load_rows(X, y, self.weight, for_classes, settings.class_weight, settings.n_jobs)
@@ -101,11 +112,12 @@ def read_files(
     task: str | None,
     roles: Mapping[str, str],
     n_jobs: int | None,
+    tag_format: TagFormat | None = None,
 ) -> TableSource:
     """Files that turn out to fit in the sample give a source in memory, and so memory's model."""
     found = scan(files, target or "label")
     if len(found.sample) == found.n_rows:
-        examples = read_examples(found.sample, target, task, roles)
+        examples = read_examples(found.sample, target, task, roles, tag_format)
         if len(_affordable_rows(examples)) == len(examples.y):
             return TableSource.of(examples)
 
@@ -113,9 +125,11 @@ def read_files(
     if is_totals_row(found.last, Source(files.paths, files.options).batches):
         notes.append(f"{found.last.where(0)}: a row of totals is left out.")
         found = found.without_last(target or "label")
-    settled = read_target(found.sample, target, task, summary=found.summary)
+    task = task or ("tags" if found.has_lists else None)
+    settled = read_target(found.sample, target, task, summary=found.summary, format=tag_format)
     labels = _Labels.of(settled, found.labels, notes)
     batches = _store(files, found, labels, n_jobs)
+    labels = labels.with_tags(batches, notes)
     n_rows, summary = sum(batches.lengths), found.summary
     if n_rows < found.n_rows:
         notes.append(f"{counted(found.n_rows - n_rows, 'row')} with no label left out.")
@@ -124,6 +138,9 @@ def read_files(
 
     def examples_of(batch: Batch) -> Examples:
         y = labels.values(batch.y)
+        if isinstance(form := settled.format, TagFormat):
+            tags = np.array(list(labels.counts), dtype=object)
+            return tag_rows(batch.table, y, tags, form, roles, settled.name, (*notes,), summary)
         return label_rows(batch.table, y, settled.task, roles, settled.name, (*notes,), summary)
 
     even = labels.read(found.sample, found.sample_rows)
@@ -139,7 +156,9 @@ def read_files(
             [sample, replace(first, table=replace(first.table, matrix=found.largest))]
         )
     examples = replace(examples, table=sample.table, y=labels.values(sample.y))
-    return FileSource(examples, sample.rows, n_rows, labels.counts, batches=batches)
+    return FileSource(
+        examples, sample.rows, n_rows, labels.counts, batches=batches, tag_places=labels.numbers
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +166,7 @@ class _Labels:
     """Reads the target of any batch as it was settled for all the rows."""
 
     name: str
-    format: ColumnFormat | None  # of a number
+    format: ColumnFormat | TagFormat | None  # of a number or tags
     counts: dict[object, int]  # each class's rows, in order
     numbers: dict[str, int]  # from a label as typed to its class's number
 
@@ -155,6 +174,7 @@ class _Labels:
     def of(cls, target: Target, typed: Counter[str], notes: list[str]) -> "_Labels":
         if target.task != "class":
             return cls(target.name, target.format, {}, {})
+        notes += filter(None, [describe_joined(typed)])
         classes = classes_of(typed, target.name, (), notes)
         counts: Counter[str] = Counter()
         for cell, label in classes.items():
@@ -163,7 +183,22 @@ class _Labels:
         numbers = {cell: places[label] for cell, label in classes.items() if label}
         return cls(target.name, None, {label: counts[label] for label in places}, numbers)
 
+    def with_tags(self, batches: StoredBatches[Batch], notes: list[str]) -> "_Labels":
+        """Tags are counted once they are stored: the scan has seen only their combinations."""
+        if not isinstance(self.format, TagFormat):
+            return self
+        typed = batches.reduce(_count_tags, Counter.__add__)
+        read = tags_of(typed, self.name, (), self.format, notes)
+        counts: dict[object, int] = dict.fromkeys(tag_order(read.values(), self.format), 0)
+        places = {tag: place for place, tag in enumerate(counts)}
+        numbers = {spelling: places[tag] for spelling, tag in read.items() if tag}
+        for spelling in numbers:
+            counts[read[spelling]] += typed[spelling]
+        return replace(self, counts=counts, numbers=numbers)
+
     def read(self, table: Table, rows: Array) -> Batch:
+        if isinstance(self.format, TagFormat):
+            return Batch(table, typed_tags(table, self.name, self.format), rows)
         if self.format is None:
             y = np.array([self.numbers.get(cell, -1) for cell in table.strings(self.name)])
             kept = np.flatnonzero(y >= 0)
@@ -174,6 +209,8 @@ class _Labels:
         return Batch(table if len(kept) == len(table) else table.take(kept), y, rows[kept])
 
     def values(self, y: Array) -> Array:
+        if isinstance(self.format, TagFormat):
+            return numbered(y, self.numbers)
         return y if self.format else np.array(list(self.counts), dtype=object)[y]
 
 
@@ -231,7 +268,7 @@ def _fetch(batches: StoredBatches[Batch], wanted: Array) -> Batch:
 
 def _affordable_rows(examples: Examples) -> Array:
     """The rows, thinned until the weights of their texts' n-grams fit in the memory."""
-    n_outputs = count_outputs(len(set(examples.y)) if examples.task == "class" else 0)
+    n_outputs = count_outputs(examples.n_labels)
     texts, rows = examples.roles.of("text"), np.arange(len(examples.y))
     while texts and len(rows) >= 2 * FEWEST_TEXTS:
         table = examples.table.take(rows)
@@ -253,7 +290,8 @@ def count_outputs(n_classes: int) -> int:
 
 def _edge_rows(roles: Roles, batch: Batch) -> EdgeRows:
     table = batch.table
-    numbers = [batch.y, *(form.read(table, name).values for name, form in roles.formats.items())]
+    y = list(map(len, batch.y)) if batch.y.dtype == object else batch.y
+    numbers = [y, *(form.read(table, name).values for name, form in roles.formats.items())]
     categories = {name: table.strings(name) for name in roles.of("category", "code")}
     return EdgeRows.of(batch.rows, np.array(numbers, dtype=float), categories)
 
@@ -271,6 +309,14 @@ def _encode(features: FeatureMap, batch: Batch) -> Matrix:
 
 def _labels(classes: Array | None, batch: Batch) -> Array:
     return batch.y if classes is None else classes[batch.y]
+
+
+def _count_tags(batch: Batch) -> Counter[str]:
+    return Counter(chain.from_iterable(batch.y))
+
+
+def _tag_matrix(places: Mapping[str, int], n_tags: int, batch: Batch) -> Matrix:
+    return tag_matrix(numbered(batch.y, places), n_tags)
 
 
 def _on_table(function: Callable[[Table], T], batch: Batch) -> T:

@@ -62,7 +62,7 @@ class EvidenceModel:
     """A linear model that groups of features can be added to.
 
     ``target`` is (n_rows, n_outputs): standardised numbers, or indicators of classes with one
-    column for two.
+    column for two, or booleans for tags.
     """
 
     def __init__(self, target: Array, weight: Array, for_classes: bool) -> None:
@@ -72,9 +72,11 @@ class EvidenceModel:
         # Numbers may have nearly equal columns, whose difference float32 would lose.
         self._X = np.ones((len(target), 1), np.float32 if for_classes else np.float64)
         self._w, self._gram = np.zeros((1, target.shape[1])), weight.sum().reshape(1, 1)
+        # Each output is then a yes or a no of its own.
+        self._is_binary = target.shape[1] == 1 or target.dtype == bool
         if for_classes:
             shares = (weight @ target / weight.sum()).clip(1e-6, 1 - 1e-6)
-            self._w[0] = special.logit(shares) if target.shape[1] == 1 else np.log(shares)
+            self._w[0] = special.logit(shares) if self._is_binary else np.log(shares)
 
     @property
     def n_features(self) -> int:
@@ -86,8 +88,7 @@ class EvidenceModel:
         if not self._for_classes:
             precision = self._weight / self.noise
             return precision * (self._target - scores), precision
-        is_binary = scores.shape[1] == 1
-        p = special.expit(scores) if is_binary else special.softmax(scores, axis=1)
+        p = special.expit(scores) if self._is_binary else special.softmax(scores, axis=1)
         return self._weight * (self._target - p), self._weight * p * (1 - p)
 
     def add(self, groups: Sequence[tuple[Group, Array]], newton_steps: int = 2) -> None:
@@ -181,8 +182,10 @@ class EvidenceModel:
 
     def _class_loss(self, w: Array) -> float:
         scores = self._scores(w)
-        is_binary = scores.shape[1] == 1
-        totals = np.logaddexp(0, scores[:, 0]) if is_binary else special.logsumexp(scores, axis=1)
+        if self._is_binary:
+            totals = np.logaddexp(0, scores).sum(axis=1)
+        else:
+            totals = special.logsumexp(scores, axis=1)
         losses = totals - (self._target * scores).sum(axis=1)
         return float(self._weight[:, 0] @ losses + self._penalty() @ np.square(w).sum(axis=1) / 2)
 

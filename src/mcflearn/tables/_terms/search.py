@@ -148,8 +148,10 @@ class TermSearch:
         problem = self._problems(self._data, every_row)(chosen)
         model = problem.fit(chosen.loss, chosen.noise_level, chosen.alpha)
         if calibration is not None:
-            model = replace(model, link=calibration.link)
-        completer = problem.block.completer or self._fit_completer(by_class=calibration is not None)
+            model = model.calibrated(calibration)
+        completer = problem.block.completer or self._fit_completer(
+            by_class=self._data.kind == "classes"
+        )
         block = replace(problem.block, completer=completer)
         return self._with_shares(block, problem, model), model
 
@@ -177,8 +179,9 @@ class TermSearch:
             fold = self.search.fold(number)
             values = as_dense(fold.held_out.X[:, : self._inputs.n_features])
             problem = fold.problem(best.candidate)
-            draws = problem.block.deviations(values, model.fit.weights.T)
-            parts.append(replace(part, scores=averaged(part.scores, draws, calibration.link)))
+            draws = problem.block.deviations(values, model.calibrated(calibration).fit.weights.T)
+            scores = averaged(calibration.shifted(part.scores), draws, calibration.link)
+            parts.append(replace(part, scores=calibration.unshifted(scores)))
         return replace(best, parts=parts).calibration
 
     def _fit_completer(self, by_class: bool) -> Completer | None:

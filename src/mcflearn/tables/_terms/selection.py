@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from mcflearn._types import Array
+from mcflearn._types import Array, Matrix
 from mcflearn.tables._terms.basis import Axis, Indicators, Pair, Terms
 from mcflearn.tables._terms.evidence import EvidenceModel, Group, gain
 from mcflearn.tables._terms.priors import MOST_DENSE_LEVELS, Shape, prior_of, uncorrelated
@@ -61,8 +61,8 @@ def select_terms(
     """The terms of a straight model, of one with curves, and of one with pairs as well.
 
     ``values`` is (n_rows, n_variables), and ``fixed`` has features that will stand beside the
-    terms. ``target`` holds class numbers or one column of numbers. The features suit a penalty of
-    1, for rows whose weights are as given.
+    terms. ``target`` holds class numbers, tags or one column of numbers. The features suit a
+    penalty of 1, for rows whose weights are as given.
     """
     coded = _class_indicators(target, weight) if for_classes else _standard_scores(target, weight)
     if len(values) > (most := int(MOST_ROWS / np.sqrt(coded.shape[1]))):
@@ -279,8 +279,11 @@ def _most_related(variables: Sequence[Variable], values: Array, slopes: Array) -
     return np.sort(np.argsort(scores)[-MOST_VARIABLES:]).tolist()
 
 
-def _class_indicators(target: Array, weight: Array) -> Array:
+def _class_indicators(target: Matrix, weight: Array) -> Array:
     """Among many classes, the commonest stand for themselves, and the others as one."""
+    if target.ndim == 2:  # tags, of which those that split the rows most evenly tell most
+        imbalance = np.abs(weight @ target / weight.sum() - 0.5)
+        return target[:, np.argsort(imbalance, kind="stable")[:MOST_OUTPUTS]].toarray()
     totals = np.bincount(target, weight)
     ranks = np.argsort(np.argsort(-totals, kind="stable"))[target].clip(max=MOST_OUTPUTS - 1)
     indicators = np.eye(max(ranks.max() + 1, 2))[ranks]
