@@ -57,6 +57,7 @@ class FitConfig:
     fit_intercept: bool
     tol: float
     max_iter: int
+    n_fits: float = 1  # about how many fits a search makes on the same rows
 
 
 def choose_noise(

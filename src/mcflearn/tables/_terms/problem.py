@@ -20,6 +20,8 @@ from mcflearn.tables._blocks.terms import TermsBlock
 TRAINING_COMPLETIONS = 8
 # The features' covariance is estimated from at most this many rows.
 COVARIANCE_ROWS = 3000
+# About how many candidates a search fits on one set of terms.
+FITS = 6
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class TermProblem:
         if level not in self._noise:
             self._noise = {level: self._corruption(level)}
         noise = replace(config.noise, noise="centered_blankout", corruption=self._noise[level])
-        return train(self._training, replace(config, noise=noise), start and start.fit)
+        return train(self._training, replace(config, noise=noise, n_fits=FITS), start and start.fit)
 
     @cached_property
     def _covariance(self) -> Array:
