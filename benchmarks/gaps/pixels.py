@@ -34,8 +34,10 @@ def errors_of(predict: Callable[..., Any], training: float, rows: slice = slice(
     """The error under each pattern, and the time for 10,000 rows that have lost half."""
     _, _, X, y = datasets.mnist()
     runs = [timed(predict, damaged(X, pattern)[rows]) for pattern in PATTERNS]
+    wrong = 100.0 * (np.array([labels for labels, _ in runs]) != y[rows])
     return {
-        "errors": [100 * float(np.mean(labels != y[rows])) for labels, _ in runs],
+        "errors": wrong.mean(axis=1).tolist(),
+        "sampled": (wrong if rows == IMPUTED else wrong[:, IMPUTED]).mean(axis=1).tolist(),
         "training": training,
         "predicting": runs[RATES.index(0.5)][1] * len(y) / len(y[rows]),
     }
@@ -66,11 +68,15 @@ def draw(results: dict[str, dict]) -> None:
         "**mcflearn**": ("mcflearn", "C0"),
     }
     for name, (label, colour) in lines.items():
-        errors = next(v["errors"] for key, v in results.items() if key.startswith(name))
+        errors = next(v["sampled"] for key, v in results.items() if key.startswith(name))
         width = 3 if label == "mcflearn" else 1.5
         points = [100 * rate for rate in RATES], errors[: len(RATES)]
         ax.plot(*points, "o-", color=colour, label=label, linewidth=width, markersize=width + 2)
-    ax.set(xlabel="Pixels lost at prediction (%)", ylabel="MNIST test error (%)", ylim=(0, None))
+    ax.set(
+        xlabel="Pixels lost at prediction (%)",
+        ylabel="Error on 1,000 MNIST test digits (%)",
+        ylim=(0, None),
+    )
     ax.set_xticks([100 * rate for rate in RATES])
     ax.set_title("One model with default settings, as its features go missing", loc="left")
     ax.spines[["top", "right"]].set_visible(False)
@@ -86,9 +92,11 @@ def main() -> None:
     noisy = MCFClassifier(noise="centered_blankout", noise_level=0.7, calibrate=False)
     noisy, noisy_seconds = timed(noisy.fit, X, y)
     plain, plain_seconds = timed(MCFClassifier().fit, X, y)
+    iterative = iterative_imputer(n_nearest_features=50, max_iter=5, min_value=0, max_value=1)
     slow = partial(imputed, model=model, training=seconds, rows=IMPUTED)
+    ours = errors_of(model.predict, seconds)
     results = {
-        "**mcflearn**: `MCFClassifierCV()`": errors_of(model.predict, seconds),
+        "**mcflearn**: `MCFClassifierCV()`": ours,
         "The same, with no noise in training": errors_of(quiet.predict, quiet_seconds),
         "`MCFClassifier()`, whose density is one Gaussian": errors_of(plain.predict, plain_seconds),
         "Means, before the first model": imputed(SimpleImputer(), model, seconds),
@@ -96,14 +104,10 @@ def main() -> None:
         "Means, before a model under `centered_blankout` at 0.7": imputed(
             SimpleImputer(), noisy, noisy_seconds
         ),
-        "`KNNImputer`, before the first model": kept("mnist-knn", lambda: slow(KNNImputer())),
-        "`IterativeImputer`, before the first model": kept(
-            "mnist-iterative",
-            lambda: slow(
-                iterative_imputer(n_nearest_features=50, max_iter=5, min_value=0, max_value=1)
-            ),
-        ),
         "Boosted trees, trained on rows with these gaps": kept("mnist-trees", trees),
+        "On 1,000 test rows: the first model": ours | {"errors": ours["sampled"]},
+        "`KNNImputer` before it": kept("mnist-knn", lambda: slow(KNNImputer())),
+        "`IterativeImputer` before it": kept("mnist-iterative", lambda: slow(iterative)),
     }
     gaps = [*(f"{rate:.0%}" for rate in RATES), "Square"]
     print_table(

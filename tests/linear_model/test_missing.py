@@ -91,6 +91,22 @@ def test_measurements_beside_wide_counts_still_speak_for_each_other():
         assert_allclose(model.predict(rows), model.predict(X[:20]), atol=0.05)
 
 
+def test_wide_sparse_rows_get_plain_means():
+    X, y = words(n_rows=200)
+    X.data[::7] = np.nan
+    model = MCFRegressor().fit(X, y)
+    assert model.missing_rule_.density.is_independent
+    filled = imputed(X.toarray(), np.nanmean(X.toarray(), axis=0))
+    assert_allclose(model.predict(X), model.predict(filled))
+
+
+def test_a_column_that_the_sample_never_saw_keeps_its_mean():
+    X = correlated(20_000, 3)
+    X[3:, 2] = np.nan
+    filled = MCFRegressor().fit(X, X[:, 0]).missing_rule_.fill(X[-1:])
+    assert filled[0, 2] == pytest.approx(X[:3, 2].mean())
+
+
 def test_infinity_beside_a_gap_is_refused():
     X = correlated(100, 3)
     for model in (MCFClassifier(), MCFRegressor()):

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from mcflearn._core.density.fitting import (
     CHEAP,
+    IGNORED,
     MODEST,
     THOROUGH,
     fit_density,
-    is_too_wide,
     sample_rows,
 )
 from mcflearn._core.density.selection import Effort
@@ -27,7 +27,10 @@ from mcflearn._types import Array, Matrix
 from mcflearn._utils.link import Link
 from mcflearn.linear_model._marginalizer import TINY, Marginalizer, independent
 
-# Among wide sparse columns, up to this many measurements still get a density.
+# Wider data, or wide data with a smaller share of stored values, gets plain means: a dense sample
+# would cost more than the fit.
+MAX_COLUMNS, SPARSE_COLUMNS, SPARSE_SHARE = 10_000, 256, 0.1
+# Among such columns, up to this many measurements still get a density.
 MAX_MEASUREMENTS = 256
 # A value in the density's sample costs about as much as ten values x classes in a search, so this
 # ratio keeps the density to a quarter of the search. From so many values on, it is thorough.
@@ -36,6 +39,8 @@ SEARCHED_PER_SAMPLED, THOROUGH_VALUES = 40, 2_000_000
 NARROW_REGRESSION = 12
 # A link is corrected on about this many rows with gaps, by trying these multiples of its scale.
 TRIAL_ROWS, MULTIPLES = 1000, 2.0 ** np.arange(-0.5, 2.6, 0.25)
+# With many classes it takes fewer rows, which have this many scores in all.
+TRIAL_SCORES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +87,25 @@ def fit_marginalizer(
     # The statistics count an absent value as its column's mean.
     variances = stats.variance / np.maximum(1 - stats.absent, TINY)
     columns = _described_columns(stats)
-    if effort is not None and len(columns) > 1:
-        rows = sample_rows(data.n_rows, len(columns), effort)
-        sample = data.fetch(rows[~np.isin(rows, held_out)])[1]
-        X = sample.X if len(columns) == len(stats) else sample.X[:, columns]
-        density = fit_density(X, sample.weight, effort, None if shares is None else sample.target)
-        if len(density.shares) == 1 and not stats.absent.any():
-            density = replace(density, means=stats.mean[None, columns])
-        if not density.is_independent:
-            return Marginalizer(stats.mean, variances, columns, density, shares)
-    return independent(stats.mean, variances, shares)
+    plain = independent(stats.mean, variances, shares)
+    if effort is None or len(columns) < 2:
+        return plain
+    rows = sample_rows(data.n_rows, len(columns), effort)
+    if not (sample := data.fetch(rows[~np.isin(rows, held_out)])[1]).n_rows:
+        return plain
+    X = sample.X if len(columns) == len(stats) else sample.X[:, columns]
+    density = fit_density(X, sample.weight, effort, None if shares is None else sample.target)
+    if density.is_independent:
+        return plain
+    # All the rows know more than the sample, of columns that it never saw vary and of plain means.
+    unseen = density.floor == IGNORED
+    known = unseen | (len(density.shares) == 1 and not stats.absent.any())
+    density = replace(
+        density,
+        means=np.where(known, stats.mean[columns], density.means),
+        noise=np.where(unseen, variances[columns], density.noise),
+    )
+    return Marginalizer(stats.mean, variances, columns, density, shares)
 
 
 def fill_within_range(missing: Marginalizer, negative: Array, X: Matrix) -> Matrix:
@@ -121,8 +135,9 @@ def before_averaging(link: Link, trials: Sequence[Trial]) -> Link:
         return np.hstack([link.probabilities(multiple * scores) for multiple in MULTIPLES])
 
     losses = np.zeros((2, len(MULTIPLES)))
-    for rows, fit, missing in trials:
-        rows = rows.take(spread_over(rows.n_rows, TRIAL_ROWS // len(trials) + 1))
+    for rows, fit, missing in (trial for trial in trials if trial.rows.n_rows):
+        size = min(TRIAL_ROWS, TRIAL_SCORES // len(fit.intercept)) // len(trials) + 1
+        rows = rows.take(spread_over(rows.n_rows, size))
         scores, _, averaged = missing.averages(rows.X, fit.weights.T, fit.intercept, at_each_scale)
         p = np.reshape([at_each_scale(scores), averaged], (2, rows.n_rows, len(MULTIPLES), -1))
         if rows.kind == "tags":
@@ -142,7 +157,8 @@ def spread_over(n_rows: int, size: int = TRIAL_ROWS) -> Array:
 
 def _described_columns(stats: ColumnStats) -> Array:
     """All of them, or in wide data those that look like measurements and not like counts."""
-    if not is_too_wide(stats.n_rows, len(stats), stats.n_stored):
+    is_sparse = stats.n_stored < SPARSE_SHARE * stats.n_rows * len(stats)
+    if len(stats) <= (SPARSE_COLUMNS if is_sparse else MAX_COLUMNS):
         return np.arange(len(stats))
     found = np.flatnonzero(
         stats.negative | (stats.absent > 0) | (stats.mean**2 > 4 * stats.variance)

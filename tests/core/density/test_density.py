@@ -123,13 +123,10 @@ def test_no_component_describes_only_a_few_rows():
     assert fit_density(X).shares.min() > 25 / len(X)
 
 
-def test_wide_sparse_rows_get_plain_means():
-    X = sparse.random(200, 1000, 0.01, "csr", random_state=0)
-    X.data[::7] = np.nan
-    density = fit_density(X)
-    assert density.is_independent
-    assert_allclose(density.mean, np.nanmean(X.toarray(), axis=0))
-    assert_allclose(density.noise[0], np.nanvar(X.toarray(), axis=0))
+def test_very_many_outputs_get_the_same_expected_scores():
+    density, X = mixture(3, 200, 20), holed(np.full((3, 200), 100.0))
+    coef = np.random.default_rng(0).normal(size=(1500, 200))
+    assert_allclose(density.expect(X, lambda _, scores: scores, coef), density.fill(X) @ coef.T)
 
 
 def test_pickles_leave_out_what_conditioning_has_cached():

@@ -72,12 +72,26 @@ def _counts():
     return model, {"svmlight": (X[30:33] // 9).tolist()}
 
 
+def _wedge(model, as_table=False):
+    """Rows enough for a mixture, and for curves. Those to predict have ever more gaps."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 3)).round(2)
+    X[:, 1] = (np.abs(X[:, 0]) + X[:, 1] / 10).round(2)
+    y, rows = X[:, 0] ** 2 + X[:, 2] > 1, np.where(np.tri(4, 3, -1), np.nan, X[:4])
+    if as_table:
+        X, rows = (dict(zip("abc", each.T.tolist(), strict=True)) for each in (X, rows))
+    return model.fit(X, y), rows if as_table else rows.tolist()
+
+
+_ANY_DEPTH = {"noises": {"thinning": [0.5]}, "test_corruption": ("subsampling", [0, 0.8])}
 _GROUPS = [(Gaussian(np.eye(2)), 0.3, slice(0, 2)), ("blankout", 0.2, [2, 3])]
 KINDS = {
     "classifier": lambda: _iris(mcflearn.MCFClassifier(noise=_GROUPS)),
     "classifier_cv": lambda: _iris(
         mcflearn.MCFClassifierCV(cv=KFold(2, shuffle=True, random_state=0), alphas=[1])
     ),
+    "classifier_mixture": lambda: _wedge(mcflearn.MCFClassifierCV(cv=2, alphas=[1], n_jobs=1)),
+    "classifier_depth": lambda: _iris(mcflearn.MCFClassifierCV(cv=2, alphas=[1], **_ANY_DEPTH)),
     "regressor": lambda: _diabetes(mcflearn.MCFRegressor(), two_targets=True),
     "regressor_cv": lambda: _diabetes(mcflearn.MCFRegressorCV(cv=2, alphas=[0.1])),
     "denoiser": lambda: _iris(mcflearn.MarginalizedDenoiser()),
@@ -99,6 +113,7 @@ KINDS = {
         mcflearn.TableClassifier({"review": "ignored"}, n_jobs=1), MOODS * 2
     ),
     "table_regressor": lambda: _shop(mcflearn.TableRegressor(**QUICK), np.arange(20.0) % 10),
+    "table_gaps": lambda: _wedge(mcflearn.TableClassifier(**QUICK), as_table=True),
     "table_svmlight": _counts,
 }
 

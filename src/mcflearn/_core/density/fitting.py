@@ -12,8 +12,8 @@ THOROUGH = Effort(rows=12_000, values=10_000_000, held_out=512, sizes=(6, 30), f
 MODEST = Effort(rows=2000, values=300_000, held_out=256, sizes=(8,), factors=16)
 CHEAP = Effort(rows=1000, values=200_000, held_out=128, sizes=(), factors=16)
 
-# Wider data, or wide data with a smaller share of stored values, gets plain means.
-MAX_COLUMNS, SPARSE_COLUMNS, SPARSE_SHARE = 10_000, 256, 0.1
+# However wide the rows are, a sample has this many, if there are so many.
+LEAST_SAMPLE = 200
 # The floor of a column that was constant, whose value can then say nothing about the others.
 IGNORED = 1e200
 
@@ -26,8 +26,6 @@ def fit_density(
     Given the rows' class numbers, a mixture's components each keep to one class.
     """
     weight = np.ones(X.shape[0]) if weight is None else weight
-    if is_too_wide(X.shape[0], X.shape[1], X.size):
-        return Density.independent(*_column_moments(X, weight))
     usable = np.flatnonzero(weight)
     rows = usable[sample_rows(len(usable), X.shape[1], effort)]
     sample = X[rows] if isinstance(X, np.ndarray) else X[rows].toarray()
@@ -54,30 +52,16 @@ def fit_density(
 
 def sample_rows(n_rows: int, n_columns: int, effort: Effort) -> Array:
     """The numbers of as many rows as a density is fitted to, in random order."""
-    size = min(n_rows, effort.rows, effort.values // n_columns)
+    size = min(n_rows, effort.rows, max(LEAST_SAMPLE, effort.values // n_columns))
     return np.random.default_rng(0).choice(n_rows, size, replace=False)
 
 
-def is_too_wide(n_rows: int, n_columns: int, n_stored: int) -> bool:
-    """Whether data gets plain means, since a dense sample would cost more than the fit."""
-    is_sparse = n_stored < SPARSE_SHARE * n_rows * n_columns
-    return n_columns > (SPARSE_COLUMNS if is_sparse else MAX_COLUMNS)
-
-
-def _column_moments(X: Matrix, weight: Array) -> tuple[Array, Array]:
+def _column_moments(X: Array, weight: Array) -> tuple[Array, Array]:
     """Means and variances of the present values. An empty column gets 0 for both."""
-    if isinstance(X, np.ndarray):
-        absent = np.isnan(X)
-        totals = np.maximum(weight @ ~absent, np.finfo(float).tiny)
-        mean = weight @ np.where(absent, 0, X) / totals
-        variance = weight @ np.where(absent, 0, X - mean) ** 2 / totals
-    else:
-        absent, n_columns = np.isnan(X.data), X.shape[1]
-        values, weights = np.where(absent, 0, X.data), weight.repeat(np.diff(X.indptr))
-        totals = weight.sum() - np.bincount(X.indices, weights * absent, n_columns)
-        totals = np.maximum(totals, np.finfo(float).tiny)
-        mean = np.bincount(X.indices, weights * values, n_columns) / totals
-        variance = np.bincount(X.indices, weights * values**2, n_columns) / totals - mean**2
+    absent = np.isnan(X)
+    totals = np.maximum(weight @ ~absent, np.finfo(float).tiny)
+    mean = weight @ np.where(absent, 0, X) / totals
+    variance = weight @ np.where(absent, 0, X - mean) ** 2 / totals
     return mean, np.where(variance > (1e-13 * mean) ** 2, variance, 0)
 
 

@@ -14,6 +14,8 @@ from mcflearn._utils.schema import Part, Schema, floats, require
 BATCH_VALUES = 1 << 21
 # Conditioning takes memory in proportion to components x factors^2.
 MAX_COMPONENTS, MAX_FACTORS = 32, 48
+# Scores are drawn directly unless that takes tables of more values than this, as with many classes.
+MAX_MAP_VALUES = 1 << 24
 # Each component is averaged over this many pairs of opposite draws.
 DRAW_PAIRS = 16
 
@@ -59,10 +61,6 @@ class Density(Part):
     def is_independent(self) -> bool:
         return len(self.shares) == 1 and not self.loadings.size
 
-    @property
-    def mean(self) -> Array:
-        return self.shares @ self.means
-
     def take(self, columns: Array) -> "Density":
         """The marginal density of some columns."""
         parts = (part[:, columns] for part in (self.means, self.loadings, self.noise))
@@ -98,7 +96,7 @@ class Density(Part):
 
         The average is over fixed draws, so a row's result does not depend on the other rows. It is
         exact for a linear function. Given (n_outputs, n_columns) weights as ``coef``, the function
-        gets the draws' scores in place of their values, and their variance is exact too.
+        gets the draws' scores in place of their values.
         """
         total = None
         for rows, shares, draws in self.draws(X, coef):
@@ -130,6 +128,9 @@ class Density(Part):
 
     def draws(self, X: Matrix, coef: Array | None = None) -> Iterator[tuple[Array, Array, Array]]:
         """Yield rows, one component's share in each, and (n_rows, n_draws, width) draws from it."""
+        if coef is not None and self.loadings.size * len(coef) > MAX_MAP_VALUES:
+            yield from ((rows, shares, values @ coef.T) for rows, shares, values in self.draws(X))
+            return
         every = np.arange(X.shape[0])
         n_columns, n_factors = self.loadings.shape[1:]
         per_row = 2 * DRAW_PAIRS * n_columns if coef is None else (n_factors + 64) * len(coef)
