@@ -75,6 +75,15 @@ def test_numbers_and_lost_words(folder):
     assert_allclose(model.fit(TEXTS, 1 + 4.0 * IS_GOOD).predict(UNSEEN), [5, 1], atol=1.2)
 
 
+def test_tags(folder):
+    tags = [
+        [label, *["film"] * ("film" in text)] for label, text in zip(LABELS, TEXTS, strict=True)
+    ]
+    model = TextClassifier(encoder=folder).fit(TEXTS, tags)
+    assert list(map(set, model.predict(UNSEEN))) == [{"good", "film"}, {"bad", "film"}]
+    assert model.explain(UNSEEN[0], "good")[0].feature == "(encoder)"
+
+
 def test_the_model_file_carries_the_encoder(tmp_path):
     model = TextClassifier(encoder=tmp_path / "own")
     write_encoder(tmp_path / "own")
