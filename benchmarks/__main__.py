@@ -22,6 +22,7 @@ WITHOUT_AVX512 = {
 GAPS = ("pixels", "tables", "zeros", "counts")
 # Sections that are not just a module's ``main()``.
 VARIANTS = {
+    "text_pruning": ("text_speed", "pruning()", {}),
     "headline-avx2": ("headline", "without_avx512()", WITHOUT_AVX512),
     **{f"gaps-{name}": (f"gaps.{name}", "main()", {"OMP_NUM_THREADS": "1"}) for name in GAPS},
     "noises": ("fits", "losses_and_noises()", {}),
