@@ -38,7 +38,7 @@ RECORDED = {
     "waimai": (20.27, 20.10, 19.60, 9.93),  # the last on character 1-3-grams alone
 }
 HALVES = {"Development": datasets.DEVELOPMENT_SETS, "Confirmation": datasets.CONFIRMATION_SETS}
-CALIBRATION_SETS = ("amazon-books", "amazon-kitchen")
+CALIBRATION_SETS = ("amazon-books",)
 
 
 def error(model, test: tuple) -> float:
