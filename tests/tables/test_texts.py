@@ -53,3 +53,8 @@ def test_the_model_kept_never_loses_to_the_one_without_noise(n_texts):
         if not any(row["noise_level"] for row in model.cv_results_["params"]):
             return
     pytest.fail("Noise won with every seed, so nothing was tested.")
+
+
+def test_one_text_to_a_class_is_enough():
+    model = TableClassifier(roles={"text": "text"}).fit({"text": ["so good", "so bad"]}, ["+", "-"])
+    assert model.predict(["good", "bad"]).tolist() == ["+", "-"]

@@ -251,6 +251,13 @@ def test_tiny_sets_are_learned(texts, y):
     assert np.isfinite(model.predict_log_proba(["", "unseen"])).all()
 
 
+@pytest.mark.parametrize("loss", ["auto", "logistic"])
+def test_a_class_that_one_fold_holds_whole_is_still_learned(loss):
+    texts, y = sample(90, [1 / 3] * 3, signal=0.8)
+    model = TextClassifier(loss=loss).fit([*texts, "zz yy", "zz yy"], [*y, 3, 3])
+    assert model.predict(["zz yy"]) == [3]
+
+
 def test_a_class_of_one_row_counts_as_a_held_out_error():
     texts, y = sample(96, signal=1)
     model = TextClassifier().fit([*texts, *WORDS[-4:]], [*y, 2, 3, 4, 5])

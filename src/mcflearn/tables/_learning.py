@@ -14,6 +14,7 @@ from mcflearn._io.files.errors import InputError, option
 from mcflearn._selection.bounds import Bounds
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._types import Array
+from mcflearn.linear_model._features import FeatureMap
 from mcflearn.tables._deciding import metric_of
 from mcflearn.tables._designs import Design, designs
 from mcflearn.tables._examples import FEATURE_ROLES
@@ -135,8 +136,12 @@ class Learner:
             assert again.out_of_fold is not None
             return again.error, again.out_of_fold
 
-        assert text.out_of_fold is not None
-        figures = text.cv_results, text.error, text.out_of_fold, without_noise, repeated
+        if (held_out := text.out_of_fold) is None:
+            # Every class has one row, of which a model without that row would know nothing.
+            labels = part.data(FeatureMap(()), settings, np.empty((part.n_rows, 0))).labels()
+            scores = np.zeros((part.n_rows, text.predictor.n_outputs))
+            held_out = OutOfFold(np.arange(part.n_rows), scores, labels.target, labels.weight)
+        figures = text.cv_results, text.error, held_out, without_noise, repeated
         return Learned(text.predictor, text.params, *figures)
 
     def _can_stack(self, settings: Settings) -> bool:

@@ -36,12 +36,15 @@ class TextFold:
         for member in setting.members:
             if member not in self._scores:
                 model = self.problem.solve(member, self.advance)
-                self._scores[member] = model.scores(self.held_out.X)
+                self._scores[member] = scores = model.scores(self.held_out.X)
+                # Such a class's constant score would mislead calibration, so it simply comes last.
+                if (unseen := self.problem.unseen).any():
+                    scores[:, unseen] = scores[:, ~unseen].min(axis=1, keepdims=True) - 1
                 if self.models is not None:
                     self.models[member] = model
         members = zip(setting.members, setting.shares, strict=True)
-        scores: Array = sum(share * self._scores[member] for member, share in members)  # type: ignore[assignment]
-        return OutOfFold(self.rows, scores, self.held_out.target, self.held_out.weight)
+        first, *rest = (share * self._scores[member] for member, share in members)
+        return OutOfFold(self.rows, sum(rest, first), self.held_out.target, self.held_out.weight)
 
 
 @dataclass(frozen=True)
