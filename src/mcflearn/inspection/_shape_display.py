@@ -183,7 +183,7 @@ def _curve(ax: "Axes", shape: Shape, outputs: list[int], label: str) -> None:
         ax.set_xscale("log")
         ax.minorticks_off()
     ticks, span = views.ticks(scale, 4), np.ptp(effect)
-    ax.set_xticks(ticks, views.value_labels(scale, ticks))
+    ax.set_xticks(ticks, views.tick_labels(scale, ticks))
     ax.set(ylabel=label, ylim=(effect.min() - 1.5 * SPREAD_HEIGHT * span, effect.max() + span / 20))
 
 

@@ -118,9 +118,9 @@ def number(value: float, digits: int = 3) -> str:
     >>> [number(value) for value in (0.012345, 2010.0, -123456.7, 3e20)]
     ['0.0123', '2010', '-123,457', '3e+20']
     """
-    if 10**digits - 0.5 <= abs(value) < 1e12:
-        return format(value, ",.0f" if abs(value) >= 1e4 else ".0f")
-    return f"{value + 0.0:.{digits}g}"
+    if (abs(value) >= 10**digits - 0.5 or value % 1 == 0) and abs(value) < 1e12:
+        return format(value + 0.0, ",.0f" if abs(value) >= 1e4 else ".0f")
+    return f"{value:.{digits}g}"
 
 
 def signed(amounts: Array, largest: float) -> list[str]:
@@ -166,6 +166,26 @@ def ticks(scale: Scale, count: int = 5) -> Array:
         )
     found = found[(found >= low) & (found <= high)]
     return found if len(found) > 1 else np.unique([low, high])
+
+
+def tick_labels(scale: Scale, values: Array) -> list[str]:
+    return compact(values) if scale.kind == "number" else value_labels(scale, values)
+
+
+def compact(values: Array) -> list[str]:
+    """Round numbers, as an axis shows them.
+
+    Examples
+    --------
+    >>> compact(np.array([0, 2010, 5e5, 1.5e6, 1_000_002]))
+    ['0', '2010', '500k', '1.5M', '1,000,002']
+    """
+    labels = []
+    for value in values.tolist():
+        unit, letter = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k")
+        is_round = 1e4 <= abs(value) < 1e10 and value % (unit / 10) == 0
+        labels.append(f"{value / unit:g}{letter}" if is_round else number(value, 6))
+    return labels
 
 
 def round_values(low: float, high: float, count: int = 6) -> Array:

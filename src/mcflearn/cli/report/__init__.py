@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from mcflearn import __version__
 from mcflearn._io.files.errors import counted
@@ -22,6 +22,8 @@ MOST_LABELS = 20
 MOST_FEATURE_LISTS, N_FEATURES = 12, 10
 # A mistaken row shows this many of its cells, those of the strongest columns.
 MOST_CELLS = 12
+# Up to this many characters fit the narrowest column of the page.
+LONG_NAME = 22
 
 
 class MistakenRow(NamedTuple):
@@ -73,7 +75,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "short": short}
+    environment.filters |= {"counted": counted, "short": short, "breakable": _breakable}
     return environment
 
 
@@ -84,6 +86,12 @@ def _one_visible_line(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return visible(" ".join(value.splitlines()))
     return value
+
+
+def _breakable(name: str) -> Markup:
+    """A long name may wrap after its underscores, rather than within a word."""
+    line = visible(" ".join(name.splitlines()))
+    return Markup("_<wbr>").join(line.split("_")) if len(line) > LONG_NAME else escape(line)
 
 
 def _features(evaluation: Evaluation, summary: Summary) -> dict[str, list[Effect]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcflearn._types import Array
-from mcflearn.inspection._shape_views import number, round_values
+from mcflearn.inspection._shape_views import compact, round_values
 
 # Labels that are longer than this in all would not fit across a phone, and stand upright.
 ACROSS = 28
@@ -24,8 +24,8 @@ class Axis(NamedTuple):
     @classmethod
     def around(cls, title: str, low: float, high: float, is_share: bool = False) -> Self:
         """An axis that ends on round values."""
-        values = round_values(low, high, 5).tolist()
-        labels = [f"{100 * v:.3g}%" if is_share else number(v, 6) for v in values]
+        values = round_values(low, high, 5)
+        labels = [f"{100 * value:.3g}%" for value in values] if is_share else compact(values)
         return cls(title, values[0], values[-1], list(zip(values, labels, strict=True)))
 
     def at(self, values: ArrayLike) -> Array:

@@ -68,7 +68,7 @@ def _typical(shape: Shape) -> str:
 def _curve(shape: Shape, outputs: list[int]) -> Panel:
     (scale,), effect = shape.scales, shape.effect[:, outputs]
     ticks, labels = views.ticks(scale), views.point_labels(scale)
-    named = list(zip(ticks.tolist(), views.value_labels(scale, ticks), strict=True))
+    named = list(zip(ticks.tolist(), views.tick_labels(scale, ticks), strict=True))
     x = Axis("", scale.values[0], scale.values[-1], named, views.is_logarithmic(scale))
     lines = [
         [
