@@ -9,7 +9,9 @@ diabetes and digits.
 
 import json
 import sys
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +26,7 @@ from mcflearn._io.models.archive import FORMAT
 from mcflearn.image import VisualWords
 from mcflearn.noise import Gaussian
 from mcflearn.text import TextClassifier, TextVectorizer
+from tests.text.encoder.tiny import write_encoder
 
 FIXTURES = Path(__file__).parent / "fixtures"
 GOOD = ["a lovely read", "great fun, loved it", "très bon 👍", "really great", "lovely and fun"]
@@ -72,6 +75,12 @@ def _counts():
     return model, {"svmlight": (X[30:33] // 9).tolist()}
 
 
+def _with_encoder():
+    with TemporaryDirectory() as folder, chdir(folder):
+        model = TextClassifier(encoder=write_encoder(Path("tiny")), n_jobs=1)
+        return model.fit(TEXTS, MOODS), NEW_TEXTS
+
+
 def _wedge(model, as_table=False):
     """Rows enough for a mixture, and for curves. Those to predict have ever more gaps."""
     rng = np.random.default_rng(0)
@@ -96,6 +105,7 @@ KINDS = {
     "regressor_cv": lambda: _diabetes(mcflearn.MCFRegressorCV(cv=2, alphas=[0.1])),
     "denoiser": lambda: _iris(mcflearn.MarginalizedDenoiser()),
     "text_classifier": lambda: (TextClassifier(n_jobs=1).fit(TEXTS, MOODS), NEW_TEXTS),
+    "text_encoder": _with_encoder,
     "vectorizer": lambda: (TextVectorizer(char_ngrams=(2, 3), min_df=3).fit(TEXTS), NEW_TEXTS),
     "visual_words": lambda: _digits(VisualWords(4, patch_size=3)),
     "image_pipeline": lambda: _digits(
