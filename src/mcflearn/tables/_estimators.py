@@ -64,8 +64,9 @@ class _TableModel(PredictsTables):
             The target's column in ``X``, whose empty cells leave their rows out, or its values.
             Tags are lists, in that column or in ``y``, or a 0/1 array, sparse matrix or dataframe.
         unlabelled : dataframe, optional
-            Rows from where the model will be used. A :class:`MarginalizedDenoiser` then learns
-            features that both kinds of row share.
+            Rows from where the model will be used. A model of one text's class trains again on its
+            surest guesses for them. Any other gets features that both kinds of row share, from a
+            :class:`MarginalizedDenoiser`.
         sample_weight : str or array-like of shape (n_rows,), optional
             How much each row counts, in the fit and in the held-out error. Like the next two, it
             may name a column of ``X``.
