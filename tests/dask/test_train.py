@@ -244,3 +244,28 @@ def test_larger_files_take_an_encoder(train, tmp_path):
     model, _, err = train(write_parts(frame, tmp_path), *LIMIT, *QUICK, "--encoder", encoder)
     assert "sample: " in err
     assert model.predict(["the flat was superb", "the flat was poor"]).tolist() == ["let", "empty"]
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("columns", [["size", "town"], ["text"]])
+def test_larger_files_get_a_decision_and_every_row_held_out(train, tmp_path, monkeypatch, columns):
+    monkeypatch.setattr("mcflearn._dask.data.HELD_OUT_ROWS", (150, 150))
+    frame, test = mixed(1500)[[*columns, "label"]], mixed(3000, seed=1)
+    frame.insert(0, "id", [f"flat{number}" for number in range(1500)])
+    frame.loc[3, "label"] = None
+    goal = "--metric", "macro_f1", "--min-precision", 0.65, "--held-out", tmp_path / "held.csv"
+    model, report, err = train(write_parts(frame, tmp_path), *goal, *QUICK, *LIMIT)
+    assert model is not None, err
+    assert "sample: " in err
+    held = pd.read_csv(tmp_path / "held.csv", index_col="id")
+    assert (
+        held["label"].to_dict() == frame.dropna(subset="label").set_index("id")["label"].to_dict()
+    )
+    assert held["label_probability"].is_monotonic_increasing
+    log_loss = -np.log(held["label_probability"]).mean()
+    assert log_loss == pytest.approx(report["held_out"]["log_loss"])
+    assert log_loss < 0.6
+    answers = model.predict(test)
+    answered = np.not_equal(answers, None)
+    assert (answers == test["label"])[answered].mean() > 0.64
+    assert report["held_out"]["coverage"] == pytest.approx(answered.mean(), abs=0.05)

@@ -170,17 +170,28 @@ class HeldOutRows:
             is_positive = np.arange(len(self.classes)) == self.positive
             groups = [is_positive, ~is_positive]
         confidence, right = self._confidence(chosen), chosen == self.scored.truth
-        floors, best = np.empty(len(self.classes)), []
+        floors, best, weight = np.empty(len(self.classes)), [], self._with_lone_rows(right)
         for group in groups:
             own = group[chosen]
             n_rows = len(np.unique(self.rows[own]))
-            answers = confidence[own], right[own], self.scored.weight[own], n_rows
+            answers = confidence[own], right[own], weight[own], n_rows
             floors[group] = floor = fit_floor(*answers, promise)
             if floor == NEVER:
                 best.append(best_promise(*answers))
         if best:
-            warnings.warn(self._broken_promise(floors == NEVER, max(best)), stacklevel=5)
+            warnings.warn(self._broken_promise(floors == NEVER, min(best)), stacklevel=5)
         return floors
+
+    def _with_lone_rows(self, right: Array) -> Array:
+        """The weights, with the mistakes standing in for any lone rows that were not held out.
+
+        A class's only row would be a mistake if it were, and new rows bring new classes as often.
+        """
+        weight, sizes = self.scored.weight, self.goal.class_sizes
+        if sizes is None or right.all() or (sizes[self.scored.truth] == 1).any():
+            return weight
+        lone = np.count_nonzero(sizes == 1) / sizes[sizes > 1].sum() * weight.sum()
+        return np.where(right, weight, weight * (1 + lone / weight[~right].sum()))
 
     def _broken_promise(self, unanswered: Array, best: float) -> str:
         never = [shown(cell_text(label)) for label in self.classes[unanswered]]
@@ -189,7 +200,7 @@ class HeldOutRows:
             outcome = (
                 f"never answer {never[0]}" if len(never) == 1 else "answer only the positive class"
             )
-        support = f"at most {best:.2f}" if best else "no promise"
+        support = f"at most {best:.2f}" if best > 0 else "no promise"
         rows = counted(len(np.unique(self.rows)), "held-out row")
         return (
             f"{option('min_precision', self.goal.min_precision)} cannot be kept, so the model will "

@@ -43,7 +43,7 @@ MOST_ROWS_FOR_ALL_FOLDS, MOST_SCORES_FOR_ALL_FOLDS = 30_000, 8_000_000
 MOST_KEPT_SCORES = 100_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Goal:
     """The classifiers' parameters of these names. See docs/decisions.md."""
 
@@ -53,6 +53,7 @@ class Goal:
     keep_out_of_fold: bool = False
     # Whether the promise must hold for the answers of the positive class by themselves.
     guards_positive: bool = False
+    class_sizes: Array | None = None  # in all the training rows
     # With tags, the metric sets only the thresholds. It is then kept here, and `metric` is None.
     tag_metric: str | None = None
 
@@ -100,7 +101,10 @@ class Goal:
         self._check_size(class_sizes.sum() * len(classes))
         matters = is_named or METRICS.get(self.metric or "") == "f1" or is_skewed(class_sizes)
         positive = None if place is None else classes[place]
-        return replace(self, positive_class=positive, guards_positive=place is not None and matters)
+        guards = place is not None and matters
+        return replace(
+            self, positive_class=positive, guards_positive=guards, class_sizes=class_sizes
+        )
 
     def _check_size(self, n_scores: int) -> None:
         if self.keep_out_of_fold and n_scores > MOST_KEPT_SCORES:
@@ -133,7 +137,8 @@ class Goal:
     def scorer(self, classes: Array | None, class_factors: Array) -> "MetricScorer | None":
         if self.metric is None or classes is None:
             return None
-        return MetricScorer(self.metric, self.positive_in(classes), class_factors)
+        skewed = self.class_sizes is not None and is_skewed(self.class_sizes)
+        return MetricScorer(self.metric, self.positive_in(classes), class_factors, skewed)
 
 
 NO_GOAL = Goal()
@@ -146,6 +151,7 @@ class MetricScorer:
     scoring: str
     positive: int | None
     class_factors: Array
+    skewed: bool
 
     def of_scores(self, held_out: OutOfFold, calibration: "Calibration | None") -> float:
         assert calibration is not None
@@ -204,9 +210,8 @@ def fit_offsets(metric: str | None, rows: Scored, positive: int | None) -> Array
     sizes = np.bincount(rows.truth, rows.weight, rows.n_classes)
     if measure is None or np.count_nonzero(sizes) < 2:
         return None
-    if positive is not None and (
-        rows.n_classes == 2 or metric not in ("macro_f1", "balanced_accuracy")
-    ):
+    is_about_all = rows.n_classes > 2 and metric in ("macro_f1", "balanced_accuracy")
+    if positive is not None and not is_about_all:
         return _offset_of_one(measure, rows, positive) if sizes[positive] else None
     # A class that no held-out row has is treated as the rarest that one has.
     rarity = np.log(sizes.max() / np.maximum(sizes, sizes[sizes > 0].min()))

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcflearn._io.files import InputError, Table
 from mcflearn._io.files.errors import counted
-from mcflearn._io.files.table import Origin, cell_text
+from mcflearn._io.files.table import Origin
 from mcflearn._io.models import predictor_of, read_model
 from mcflearn.cli.arguments import UsageError
 from mcflearn.cli.tags import chosen_tags
@@ -135,9 +135,15 @@ def _one_text(predictor: Predictor, arguments: Namespace) -> None:
         result = {"prediction": tags.parts, "explained": likeliest, "probability": chance}
         title = f"{tags or 'no tag'}. Towards {likeliest}, with probability {chance:.3f}"
     else:
-        chance = float(predictor.probabilities(scores).max())
-        result = {"prediction": cell_text(predictor.decide(scores)[0]), "probability": chance}
-        title = f"{result['prediction']}, with probability {chance:.3f}"
+        chosen = predictor.choose(scores)
+        label, chance = predictor.labels[chosen[0]], predictor.probabilities(scores)[0, chosen[0]]
+        result = {"prediction": label, "probability": float(chance)}
+        title = f"{label}, with probability {chance:.3f}"
+        if not predictor.answered(scores, chosen, row)[0]:
+            result, title = (
+                result | {"prediction": None, "explained": label},
+                f"none. Towards {title}",
+            )
     if arguments.json:
         print(json.dumps(result | {"features": _records([*items, intercept])}, indent=2))
         return

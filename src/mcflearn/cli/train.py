@@ -16,7 +16,7 @@ from mcflearn._io.files.errors import counted, listed, shown
 from mcflearn._io.files.table import name_key
 from mcflearn._io.models import write_model
 from mcflearn._io.models.records import StoredObject, without_rows
-from mcflearn._selection.goal import METRICS, Goal
+from mcflearn._selection.goal import METRICS
 from mcflearn._selection.metrics import Estimate, HeldOut
 from mcflearn._utils.parameters import check_choice
 from mcflearn.cli.arguments import ROLE_OPTIONS
@@ -30,6 +30,7 @@ from mcflearn.cli.decisions import (
 from mcflearn.cli.inputs import check_output, describe, source_of
 from mcflearn.cli.tags import requested_format
 from mcflearn.cli.terminal import aligned, figure, say, show, warn
+from mcflearn.cli.writers import writable_suffix
 from mcflearn.noise import NOISES
 from mcflearn.tables._examples import FEATURE_ROLES, Examples, read_examples
 from mcflearn.tables._row_settings import RowSettings
@@ -48,7 +49,8 @@ _MEASURES = {
 def run(arguments: Namespace) -> None:
     check_choice("--loss", arguments.loss, ["auto", *LOSSES])
     check_choice("--noise", arguments.noise, ["auto", *NOISES])
-    Goal.of(vars(arguments))
+    if arguments.metric is not None:
+        check_choice("--metric", arguments.metric, METRICS)
     in_parts = arguments.scheduler is not None or arguments.memory_limit is not None
     with place(arguments.scheduler, arguments.memory_limit) if in_parts else nullcontext():
         source = read(arguments, in_parts)
@@ -71,6 +73,7 @@ def read(arguments: Namespace, in_parts: bool) -> TableSource:
     files = source_of(arguments.files, arguments, expected=tuple(arguments.targets or ["label"]))
     check_output(arguments.output, files.paths)
     if arguments.held_out is not None:
+        writable_suffix(arguments.held_out)
         check_output(arguments.held_out, files.paths, is_table=True)
         if os.path.realpath(arguments.held_out) == os.path.realpath(arguments.output):
             raise InputError("--held-out and --output name the same file.")

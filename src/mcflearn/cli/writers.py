@@ -54,13 +54,18 @@ def _escape_piece(match: re.Match[str]) -> str:
     return f"'{piece}" if _FORMULA.match(piece) and not _INERT.fullmatch(piece) else piece
 
 
+def writable_suffix(path: str) -> str:
+    suffix = Path(path.lower().removesuffix(".gz")).suffix
+    if suffix in (".parquet", ".xls", ".ods"):
+        raise InputError(f"Cannot write {suffix}. Name a .csv, .tsv, .jsonl or .xlsx file.")
+    return suffix
+
+
 @contextmanager
 def open_writer(path: str | None, names: list[str], raw: bool) -> Iterator[Write]:
     """The format follows the file's name. None is CSV on standard output."""
     name = (path or "").lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in (".parquet", ".xls", ".ods"):
-        raise InputError(f"Cannot write {suffix}. Name a .csv, .tsv, .jsonl or .xlsx file.")
+    suffix = writable_suffix(name)
     with ExitStack() as stack:
         file: BinaryIO = sys.stdout.buffer if path is None else stack.enter_context(replacing(path))
         if name.endswith(".gz"):

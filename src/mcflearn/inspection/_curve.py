@@ -234,10 +234,11 @@ def _usual_metric(
         raise ValueError("y contains NaN; every row needs a label or a target.")
     if not hasattr(model, "classes_") and predictions.dtype.kind == "f":
         return "root mean squared error", _root_mean_squared_error
-    if isinstance(y.flat[0], str) != isinstance(predictions.flat[0], str):
+    answer = next((label for label in predictions.flat if label is not None), y.flat[0])
+    if isinstance(y.flat[0], str) != isinstance(answer, str):
         raise ValueError(
             f"y holds labels like {y.flat[0]!r}, but the model predicts ones like "
-            f"{predictions.flat[0]!r}; both must be strings, or both numbers."
+            f"{answer!r}; both must be strings, or both numbers."
         )
     return "error rate", _error_rate
 

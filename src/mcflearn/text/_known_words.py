@@ -13,7 +13,7 @@ def have_known_word(texts: list[str], vocabulary: Vocabulary) -> Array:
     if vocabulary.words is None:
         return np.ones(len(texts), bool)
     corpus = tokenize(texts)
-    return _have_any(corpus, vocabulary.words._index.find(corpus.words) >= 0)
+    return _have_any(corpus, vocabulary.words.knows(corpus.words))
 
 
 def share_a_word(texts: list[str]) -> Array:

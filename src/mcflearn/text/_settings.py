@@ -51,6 +51,10 @@ JOINT_MEMBER, ENCODER_MEMBER = Member(0.0, 2.0, 0.5, 0.7, 2.8), Member(0.7, 225,
 # leaning on whole words. They took 1% off the error on small samples of the development sets.
 CAUTIOUS_MEMBERS = (Member(0.9, 2.0, 1.0, 0.9), Member(0.5, 0.5, 0.3, 0.9))
 FEW_TEXTS = 2000
+# A rare class has too few texts for the penalties above, which costs little in error but much in
+# finding it. On five tags of goemotions, judged on other training texts, the first of these had
+# 4% more average precision than the best of those. They join in when a metric is asked for.
+RARE_CLASS_MEMBERS = (Member(0.0, 32.0, 1.0, 0.8), Member(0.5, 8.0, 1.0, 0.0))
 # Past this many stored values times outputs, a fit takes ten seconds, and two members must do.
 MOST_WORK = 16e9
 # Other noises add far more variance to tf-idf values than blankout does at the same level.
@@ -85,6 +89,7 @@ class TextOptions:
     encoder: SentenceEncoder | None = None
     cautious_members: tuple[Member, ...] = ()
     tag_members: tuple[Member, ...] = ()
+    rare_class_members: tuple[Member, ...] = ()
     scorer: "Scorer | MetricScorer | None" = None
     deadline: float = np.inf  # on the monotonic clock
     # Also average the members without noise, for their error.
@@ -128,14 +133,16 @@ class TextOptions:
             adapted((JOINT_MEMBER, each[0], ENCODER_MEMBER, *each[1:]) if encoder else each)
             for each in (MEMBERS, TAG_MEMBERS)
         )
-        cautious = adapted(CAUTIOUS_MEMBERS)
-        return cls(loss, noise, usual, None, stacking, lost_shares, encoder, cautious, for_tags)
+        others = adapted(CAUTIOUS_MEMBERS), for_tags, adapted(RARE_CLASS_MEMBERS)
+        return cls(loss, noise, usual, None, stacking, lost_shares, encoder, *others)
 
     def members_for(self, n_rows: int, work: float, kind: TargetKind) -> tuple[Member, ...]:
         """``work`` is the stored values times the outputs."""
         if self.shares is not None:
             return self.members
         members = self.tag_members if kind == "tags" else self.members
+        if isinstance(self.scorer, MetricScorer) and self.scorer.skewed:
+            members += self.rare_class_members
         if n_rows < FEW_TEXTS or self.lost_shares:
             members += self.cautious_members
         return tuple(dict.fromkeys(members))[: 2 if work > MOST_WORK else None]

@@ -16,7 +16,8 @@ def export_onnx(model: object, path: str | os.PathLike[str], *, double: bool = F
     go in the input ``categories``, and its dates in ``dates``, as days since 1970. A classifier's
     outputs are ``label`` and ``probabilities``, and a regressor's is ``prediction``. The metadata
     ``columns``, ``categories``, ``dates`` and ``classes`` give their order, as JSON lists.
-    A row that lacks a number gets NaN, and the label "" or the least int64.
+    A row that lacks a number gets NaN, and the label "" or the least int64. An abstention has
+    that label too, beside its probabilities.
 
     Parameters
     ----------

@@ -80,6 +80,10 @@ class WordNgrams(Part):
     def __getstate__(self) -> dict[str, object]:
         return {"lines": self.lines, "ngrams": self.ngrams}
 
+    def knows(self, tokens: list[str]) -> Array:
+        """Return whether each token is among the fitted ones."""
+        return self._index.find(tokens) >= 0
+
     def count_blocks(self, corpus: Corpus) -> Iterator[Matrix]:
         symbols = self._index.find(corpus.words)
         for block in corpus.texts.blocks():
