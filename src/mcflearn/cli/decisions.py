@@ -45,9 +45,9 @@ def measure_rows(decision: Decision) -> list[list[str]]:
     rows["average_precision"] += [f"{about}; guessing gives {_ratio(d.chance_precision)}"]
     if d.positive_class is not None:
         precision, recall = (figure(x, True) for x in (d.positive_precision, d.positive_recall))
-        rows["f1"] = ["F1", _ratio(d.f1), f"{about}; precision {precision}, recall {recall}"]
+        rows["f1"] = ["F1", figure(d.f1, True), f"{about}; precision {precision}, recall {recall}"]
     if d.metric == "macro_f1" or d.positive_class is None:
-        rows["macro_f1"] = ["macro F1", _ratio(d.macro_f1), ""]
+        rows["macro_f1"] = ["macro F1", figure(d.macro_f1, True), ""]
     if METRICS.get(d.metric or "") == "balanced_accuracy":
         rows["balanced_accuracy"] = ["balanced accuracy", figure(d.balanced_accuracy, True), ""]
     if d.metric == "log_loss":

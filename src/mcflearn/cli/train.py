@@ -200,7 +200,8 @@ def report(model: TrainedTable, examples: Examples, n_rows: int, arguments: Name
         f"Saved {arguments.output}: {features}, {chosen['loss']} loss, {noise}",
         *([f"Left out, as they did not lower the error: {listed(unused)}"] if unused else []),
     )
-    basis = f"({counted(held_out.rows, 'row')}{lost}, {method})"
+    before = ", before abstaining" * bool(decision and decision.min_precision)
+    basis = f"({counted(held_out.rows, 'row')}{lost}, {method}{before})"
     if decision and leads(decision):
         show(
             f"Held-out measures {basis.replace(_BALANCED, '')}",
