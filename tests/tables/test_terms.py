@@ -102,7 +102,9 @@ def test_noise_is_the_mean_loss_over_columns_that_are_lost_whole(regressor):
     block, (X, y), level = regressor.predictor_.features.blocks[0], rides(200), 0.3
     values = block.inputs.encode(as_table(X.fillna({"tip": 0}))).matrix
     with Workers(1) as workers:
-        problem = TermProblem(block, Data.for_numbers(values, y, None), values, Others(), workers)
+        problem = TermProblem(
+            block, Data.for_numbers(values, y, None), values, np.arange(200), Others(), workers
+        )
         weights = problem.fit("quadratic", level, alpha=1.0).fit.weights[:, 0]
     features, members = block.dense(values), block.memberships.toarray() > 0
     features -= features.mean(axis=0)

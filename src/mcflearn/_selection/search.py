@@ -160,7 +160,7 @@ class Search(Generic[CandidateT, ModelT]):
         usual = max(2, round(SCREENING_SHARE * len(splits)))
         self.n_screening = min(len(splits), n_screening or usual)
         self.results: dict[CandidateT, Result[CandidateT, ModelT]] = {}
-        self.on_candidate = on_candidate
+        self.on_candidate, self.keeps_folds = on_candidate, len(splits) <= KEPT_FOLDS
         self._prepare, self._fit, self._workers = prepare, fit, workers
         self._folds: dict[int, Any] = {}
 
@@ -170,7 +170,7 @@ class Search(Generic[CandidateT, ModelT]):
 
     def fold(self, number: int) -> Any:
         """What ``prepare`` made of a split."""
-        if len(self.splits) > KEPT_FOLDS:
+        if not self.keeps_folds:
             return self._prepare(self.splits[number])
         if number not in self._folds:
             self._folds[number] = self._prepare(self.splits[number])

@@ -34,7 +34,7 @@ from mcflearn._utils.tags.link import TagLink
 from mcflearn.linear_model._blocks import Encoded, averaged
 from mcflearn.linear_model._features import FeatureMap
 from mcflearn.linear_model._scoring import MissingModel, as_dense, linear_scores
-from mcflearn.linear_model._shapes import Shape
+from mcflearn.linear_model._shapes import Shape, merged
 
 if TYPE_CHECKING:
     from mcflearn.noise._damage import Damage
@@ -212,7 +212,7 @@ class Predictor(Part):
         """The effects of the columns and pairs that have a range, the strongest first."""
         blocks = self.features.weights_by_block(self.coef)
         shapes = [shape for block, weights in blocks for shape in block.shapes(weights)]
-        return sorted(shapes, key=lambda shape: -shape.size)
+        return sorted(merged(shapes), key=lambda shape: -shape.size)
 
     def probabilities(self, scores: Array) -> Array:
         assert self.link is not None

@@ -60,3 +60,17 @@ class Shape(NamedTuple):
             shares = np.outer(shares, self.scales[1].shares).ravel()
         effect = self.effect.reshape(len(shares), -1)
         return float(np.sqrt(shares @ np.square(effect - shares @ effect).mean(axis=1)))
+
+
+def merged(shapes: list[Shape]) -> list[Shape]:
+    """One shape for a column of codes, which is read as a number and then as a category."""
+    found: dict[str, Shape] = {}
+    for shape in shapes:
+        line, levels = found.get(shape.name), shape.scales[0].levels
+        if line and levels and all(level.lstrip("-").isdecimal() for level in levels):
+            codes, points = np.array(levels, float), line.scales[0].values
+            along = np.transpose([np.interp(codes, points, output) for output in line.effect.T])
+            found[shape.name] = shape._replace(effect=shape.effect + along)
+        else:
+            found[shape.name + " " * (line is not None)] = shape
+    return list(found.values())

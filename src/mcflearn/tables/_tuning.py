@@ -21,6 +21,7 @@ from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.linear_model._search import MatrixResult, MatrixSearch
 from mcflearn.noise._corrupt import as_generator
+from mcflearn.tables._blocks.categories import CategoryBlock
 from mcflearn.tables._designs import Design
 from mcflearn.tables._settings import Settings
 from mcflearn.tables._source import TableSource
@@ -33,8 +34,14 @@ LEAST_LEAD = 0.5
 # A lead of this many is clear. Curves that clearly lead their own lines need no search for a better
 # straight model, in tables of so few features that those lines leave no column out.
 CLEAR_LEAD, MOST_FEATURES_IN_LINES = 3.0, 500
+# Terms are chosen with gaps at their means, which weakens the lines if more cells than this are.
+MOST_GAPS_IN_LINES = 0.02
 # The share of a time budget for the first of two searches.
 FIRST_TIME = 0.6
+# A search keeps a few copies of its held-out rows' scores, which thousands of classes make large.
+MOST_HELD_OUT_SCORES = 10_000_000
+# Wider dense folds are copied again for each fit, which takes far less time than the fit.
+MOST_COLUMNS_IN_KEPT_FOLDS = 1500
 # About how many candidates the search over terms tries; for the progress bar.
 TERM_CANDIDATES = 7
 
@@ -60,7 +67,14 @@ class Learned:
 
 def folds_of(source: TableSource, data: RowSource, settings: Settings) -> list[Split]:
     rng, every_row = as_generator(settings.random_state), needs_every_row(source, settings)
-    return make_folds(data, rng, None, source.groups, source.time, every_row=every_row)
+    splits = make_folds(data, rng, None, source.groups, source.time, every_row=every_row)
+    if every_row or data.kind != "classes":
+        return splits
+    most = MOST_HELD_OUT_SCORES // len(source.class_counts)
+    sizes = np.cumsum([len(split.test) for split in splits])
+    if sizes[0] <= most:
+        return splits[: sizes.searchsorted(most, "right")]
+    return [replace(splits[0], test=np.sort(rng.choice(splits[0].test, most, replace=False)))]
 
 
 def needs_every_row(source: TableSource, settings: Settings) -> bool:
@@ -122,13 +136,25 @@ class _Tuner:
         return self._finish_straight(*straight or self._tune_straight(settings))
 
     def _is_clearly_curved(self, terms: TermSearch, curved: TermResult) -> bool:
-        if self._design.features.n_features > MOST_FEATURES_IN_LINES:
+        is_wide = self._design.features.n_features > MOST_FEATURES_IN_LINES
+        if is_wide or terms.gap_share > MOST_GAPS_IN_LINES:
             return False
         lead, robust_lead = _leads(curved, terms.straightened(curved))
         return lead > CLEAR_LEAD or (lead > LEAST_LEAD and robust_lead > 2 * CLEAR_LEAD)
 
     def _finish_straight(self, tuner: MatrixSearch, best: MatrixResult) -> Learned:
-        return self._finish(tuner.search, best, tuner.refit(best), self._design.features, None)
+        design, model = self._design, tuner.refit(best)
+        learned = self._finish(tuner.search, best, model, design.features, None)
+        if design.variables is None or design.has_others or self._settings.missing_share:
+            return learned
+        coef, intercept = learned.predictor.coef.copy(), learned.predictor.intercept
+        for block, span in design.features.spans():
+            if isinstance(block, CategoryBlock):
+                centres, total = block.centres(coef[:, span], design.variables[0].marked)
+                coef[:, span], intercept = coef[:, span] - centres, intercept + total
+        return replace(
+            learned, predictor=replace(learned.predictor, coef=coef, intercept=intercept)
+        )
 
     def _finish(
         self,
@@ -202,6 +228,9 @@ class _Tuner:
 
     def _tune_straight(self, settings: Settings) -> tuple[MatrixSearch, MatrixResult]:
         tuner, noises = self._straight_search(settings), None
+        is_wide = self._design.of_cells().features.n_inputs > MOST_COLUMNS_IN_KEPT_FOLDS
+        if is_wide and self._source.in_memory and tuner.test is None:
+            tuner.search.keeps_folds = not isinstance(self._design.matrix(slice(1)), np.ndarray)
         noise, level = settings.noise, settings.noise_level
         if level is not None or settings.fixed_noise is not None:
             if noise == "auto" and tuner.test is not None:

@@ -1,5 +1,6 @@
 """The feature block of categories: one indicator for each level."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -161,6 +162,19 @@ class CategoryBlock(CellBlock):
 
     def when_lost(self, as_zero: bool) -> Array:
         return np.zeros(self.n_features)
+
+    def centres(self, coef: Array, kept: Collection[str]) -> tuple[Array, Array]:
+        """Each category's mean weight at each of its features, and those means' sum.
+
+        Moved to the intercept, they make an empty or unseen level count as the average one, and
+        not as whatever the few training rows without a level were. Those in ``kept`` stay.
+        """
+        parts = np.split(coef, self._sizes.cumsum()[:-1], axis=1)
+        means = [
+            part @ np.array(c.shares) * (c.name not in kept)
+            for c, part in zip(self.categories, parts, strict=True)
+        ]
+        return np.transpose(means).repeat(self._sizes, axis=1), np.sum(means, axis=0)
 
     def shapes(self, coef: Array) -> list[Shape]:
         parts = np.split(coef.T, self._sizes.cumsum()[:-1])

@@ -33,13 +33,19 @@ class Others:
 
 
 class TermProblem:
-    """``data`` holds rows of variables and then other features, and ``sample`` some variables."""
+    """``data`` holds variables and then other features, and ``sample[rows]`` some variables."""
 
     def __init__(
-        self, block: TermsBlock, data: RowSource, sample: Array, others: Others, workers: Workers
+        self,
+        block: TermsBlock,
+        data: RowSource,
+        sample: Array,
+        rows: Array,
+        others: Others,
+        workers: Workers,
     ) -> None:
         self.block, self._others = block, others
-        self._sample = sample[:: -(-len(sample) // COVARIANCE_ROWS)]
+        self._sample, self._rows = sample, rows[:: -(-len(rows) // COVARIANCE_ROWS)]
         self.features = partial(_features, block)
         training = data.transform(self.features).training(workers)
         # The solver would take a rare level's feature for an outlier, and tighten its tolerance.
@@ -60,7 +66,7 @@ class TermProblem:
 
     @cached_property
     def _covariance(self) -> Array:
-        features = self.block.dense(self._sample, 2, np.float32)
+        features = self.block.dense(self._sample[self._rows], 2, np.float32)
         features -= features.mean(axis=0)
         return (features.T @ features).astype(np.float64) / len(features)
 

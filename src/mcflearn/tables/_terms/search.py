@@ -145,7 +145,7 @@ class TermSearch:
         calibration = self._calibration(best)
         self.search.release_folds()
         chosen, every_row = best.candidate, np.arange(self._sample.n_rows)
-        problem = self._problems(self._data, every_row)(chosen)
+        problem = self._problems(None, every_row)(chosen)
         model = problem.fit(chosen.loss, chosen.noise_level, chosen.alpha)
         if calibration is not None:
             model = model.calibrated(calibration)
@@ -204,16 +204,20 @@ class TermSearch:
             copied, held_out = corrupt_held_out(held_out, self._test, rng)
             rows = rows[copied]
         among_sample = np.flatnonzero(split.trains_on(self._sample_rows))
-        return _Fold(self._problems(self._data.take(split.train), among_sample), rows, held_out)
+        return _Fold(self._problems(split.train, among_sample), rows, held_out)
 
     def _problems(
-        self, data: RowSource, among_sample: Array
+        self, train: Array | None, among_sample: Array
     ) -> Callable[[TermCandidate], TermProblem]:
         rows, sample = self._sample.fetch(among_sample)
         values, others = self._values[rows], sample.X[:, self._inputs.n_features :]
         fixed = as_dense(others[:, : 0 if others.shape[1] > MOST_OTHERS_IN_SELECTION else None])
-        labels = sample.target, sample.weight, data.classes is not None
+        labels = sample.target, sample.weight, self._data.classes is not None
         terms = select_terms(self._inputs.variables, values, fixed, *labels)
+
+        # Copies of the rows are made when they are needed, since a wide table's are large.
+        def training_rows() -> RowSource:
+            return self._data if train is None else self._data.take(train)
 
         @cache
         def problem(features: Features, gaps_apart: bool | None) -> TermProblem:
@@ -221,7 +225,9 @@ class TermSearch:
             if completer and gaps_apart:
                 completer = replace(completer, apart=self._inputs.marked_amounts)
             block = TermsBlock(self._inputs, terms[features], completer)
-            return TermProblem(block, data, values, self._others, self._workers)
+            return TermProblem(
+                block, training_rows(), self._values, rows, self._others, self._workers
+            )
 
         return lambda candidate: problem(candidate.features, candidate.gaps_apart)
 

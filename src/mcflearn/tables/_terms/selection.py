@@ -237,7 +237,7 @@ class _Selection:
         found = [
             (*gain(first[:, spans[a], spans[b]], second[:, spans[a], spans[b]]), a, b)
             for a, b in combinations(chosen, 2)
-            if _PairKey(a, b) not in self._tried
+            if _PairKey(a, b) not in self._tried and not self._is_own_marker(a, b)
         ]
         least = PAIR_GAIN_PER_LOG_COUNT * np.log(len(found) + 2)
         sizes, information = np.square(factors).mean(axis=0), curvatures.sum(axis=0).mean()
@@ -247,6 +247,12 @@ class _Selection:
                 count = np.clip((signal > LEAST_SIGNAL).sum(), 2, MOST_PAIR_FEATURES)
                 left, right = np.unravel_index(np.argsort(-signal.ravel())[:count], signal.shape)
                 yield _PairKey(a, b, tuple(left.tolist()), tuple(right.tolist())), variance
+
+    def _is_own_marker(self, *priors: int) -> bool:
+        """A number has no values where it is empty, so that pair would only repeat its curve."""
+        first, second = (self._variables[self._priors[index].variable] for index in priors)
+        shared = set(first.columns) & set(second.columns)
+        return bool(shared) and "empty" in (first.kind, second.kind)
 
     def _strongest(self, count: int) -> list[int]:
         spreads = np.zeros(len(self._priors))
