@@ -66,7 +66,10 @@ CASES: dict[str, tuple[Callable[[], tuple], list[dict[str, Any]]]] = {
         lambda: datasets.svmlight("reuters65")[:2],
         [BLANKOUT, BLANKOUT | {"approximation": "jensen"}],
     ),
-    "MNIST, float32": (lambda: datasets.mnist()[:2], [{}, {"noise": "centered_blankout"}]),
+    "MNIST, 10,000 rows, float32": (
+        lambda: tuple(part[:10_000] for part in datasets.mnist()[:2]),
+        [{}, {"noise": "centered_blankout"}],
+    ),
 }
 
 

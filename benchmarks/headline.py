@@ -1,4 +1,4 @@
-"""Blankout logistic regression on word counts, beside other libraries' plain one."""
+"""Blankout logistic regression on word counts, beside LIBLINEAR's plain one."""
 
 import sys
 from collections.abc import Iterator
@@ -6,21 +6,20 @@ from collections.abc import Iterator
 from benchmarks import datasets
 from benchmarks.machine import HAS_AVX512
 from benchmarks.measures import best_time, duration, geometric_mean, print_table
-from benchmarks.races import PlainProblem, fastest, ours
+from benchmarks.races import PlainProblem, ours
 from mcflearn import MCFClassifier
 
-# The solver's constants were set on the first two. The rest were first run afterwards.
+# The solver's constants were set on amazon-books and rt-s. The rest were first run afterwards.
 SETS = ("amazon-books", "rt-s", "imdb")
 OTHER_SETS = ("amazon-kitchen", "subj", "cr")
 
 
-def rows(names: tuple[str, ...], with_scikit_learn: bool) -> Iterator[list[str]]:
+def rows(names: tuple[str, ...]) -> Iterator[list[str]]:
     ratios: list[tuple[float, ...]] = []
     for name in names:
         X, y = datasets.cached_counts(name)
         plain = PlainProblem(X, y)
         peers = [solver.race() for solver in plain.liblinear()]
-        peers += [fastest(plain.scikit_learn())] if with_scikit_learn else []
         for q in (0.5, 0.7):
             settings = {"noise": "blankout", "noise_level": q, "approximation": "jensen"}
             seconds = ours(X, plain.y, **settings).race().seconds
@@ -33,19 +32,16 @@ def rows(names: tuple[str, ...], with_scikit_learn: bool) -> Iterator[list[str]]
     yield ["geometric mean", "", "", "", *means]
 
 
-def main(*groups: tuple[str, ...], with_scikit_learn: bool = True) -> None:
+def main(*groups: tuple[str, ...]) -> None:
     header = ["Data", "q", "mcflearn", "at its default `tol`", "LIBLINEAR `-s 0`", "`-s 7`"]
-    print_table(
-        header + ["scikit-learn's fastest"] * with_scikit_learn,
-        (row for names in groups or (SETS, OTHER_SETS) for row in rows(names, with_scikit_learn)),
-    )
+    print_table(header, (row for names in groups or (SETS, OTHER_SETS) for row in rows(names)))
 
 
 def without_avx512() -> None:
     """For a process whose environment turns it off."""
     if HAS_AVX512:
         print("With AVX-512 turned off in Numba, NumPy and OpenBLAS:\n")
-        main(SETS, with_scikit_learn=False)
+        main(SETS)
     else:
         print("This processor has no AVX-512, like most laptops'.")
 

@@ -61,7 +61,7 @@ class Solver:
                 else:  # a step for each factor of ten that is left; a jump too far is walked back
                     failed, step = step, min(step + max(1, int(np.log10(excess))), reached - 1)
             if best < 1:
-                best = min(best, best_time(lambda: self.fit(TOLERANCES[reached]), 0.5, warm=True))
+                best = min(best, best_time(lambda: self.fit(TOLERANCES[reached]), 0.25, warm=True))
         return Result(self.name, best)
 
 

@@ -29,7 +29,7 @@ print(time.perf_counter() - began)
 def cost(X: Any, y: Any, **settings: Any) -> np.ndarray:
     """Seconds, and peak bytes beyond the input."""
     model = MCFClassifier(**{"noise": "blankout", "calibrate": False} | settings)
-    seconds = best_time(lambda: model.fit(X, y), budget=3)
+    seconds = best_time(lambda: model.fit(X, y), budget=1)
     tracemalloc.start()
     model.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
@@ -46,19 +46,16 @@ def measurements() -> Iterator[tuple[str, str]]:
     whole = cost(X, y)
     size = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes
     yield "imdb: peak memory beyond the input", f"{whole[1] / size:.2f}× the input's bytes"
-    yield (
-        "imdb: two threads against one",
-        f"{cost(X, y, n_jobs=1)[0] / cost(X, y, n_jobs=2)[0]:.2f}×",
-    )
-    stacked = sparse.vstack([X] * 10, format="csr")
-    yield "Ten copies of imdb's rows", growth(cost(stacked, np.tile(y, 10)), whole)
-    same = cost(stacked, np.tile(y, 10), alpha=10)
-    yield "The same with ten times `alpha`, which has the same optimum", growth(same, whole)
+    stacked = sparse.vstack([X] * 4, format="csr")
+    copies = cost(stacked, np.tile(y, 4), alpha=4)
+    yield "Four copies of imdb's rows, and four times `alpha`", growth(copies, whole)
     del stacked
     tenth = np.random.default_rng(0).permutation(X.shape[1])[: X.shape[1] // 10]
     yield "imdb against a random tenth of its features", growth(whole, cost(X[:, tenth], y))
     X, y = datasets.svmlight("reuters65")[:2]
     yield "reuters65: 60 classes against 6, by merging", growth(cost(X, y % 60), cost(X, y % 6))
+    one, two = (cost(X, y, loss="squared_hinge", n_jobs=n)[0] for n in (1, 2))
+    yield "reuters65, one-vs-rest: two threads against one", f"{one / two:.2f}×"
 
     X, y = datasets.cached_counts("amazon-books")
     off, on = (cost(X, y, noise_level=0.9, calibrate=flag)[0] for flag in (False, True))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def tuned() -> Iterator[list[str]]:
     for name in datasets.AMAZON:
         X, y, X_test, y_test = datasets.counts(name)
         models = MCFClassifierCV(), LogisticRegressionCV(scoring="neg_log_loss", n_jobs=-1)
-        ours, theirs = (best_time(lambda m=model: m.fit(X, y), budget=4) for model in models)  # noqa: B023
+        ours, theirs = (best_time(partial(model.fit, X, y), 1.5, warm=True) for model in models)
         classes = np.searchsorted(models[0].classes_, y_test)
         probabilities = [model.predict_proba(X_test) for model in models]
         plain = MCFClassifier(noise_level=0.9).fit(X, y).predict_proba(X_test)
@@ -37,7 +38,7 @@ def tuned() -> Iterator[list[str]]:
 def calls() -> Iterator[list[str]]:
     def row(name: str, models: tuple[Any, Any], method: str, *arguments: Any) -> list[str]:
         ours, theirs = (
-            best_time(lambda m=m: getattr(m, method)(*arguments), most=200) for m in models
+            best_time(lambda m=m: getattr(m, method)(*arguments), 0.3, most=200) for m in models
         )
         return [name, duration(ours), duration(theirs), f"{theirs / ours:.1f}×"]
 
