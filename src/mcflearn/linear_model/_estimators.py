@@ -14,6 +14,7 @@ from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.fitting.fit import Fit
 from mcflearn._core.fitting.training import TrainingSet
 from mcflearn._core.linalg.workers import Workers
+from mcflearn._io.files.errors import check_classes
 from mcflearn._types import Rows
 from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._base import (
@@ -49,6 +50,9 @@ class _PlainFit(LinearModel):
         began = time.perf_counter()
         with unchanged_on_error(self), Workers(self.n_jobs) as workers:
             data = self._data(X, y, sample_weight)
+            if data.kind == "classes" and data.classes is not None:
+                # No rows are held out here, so a class may have only one.
+                check_classes(len(data.classes), data.n_rows, "y", fewest=data.n_rows)
             training = data.training(workers)
             calibrate = check_flag("calibrate", getattr(self, "calibrate", True))
             has_gaps = training.columns.absent.any()
@@ -69,8 +73,8 @@ class _PlainFit(LinearModel):
             self._adopt(replace(model, missing_rule=completed.missing), data)
         if self.verbose:
             print(
-                f"{type(self).__name__}: {model.fit.n_steps} Newton steps, {model.fit.n_products} "
-                f"Hessian products, {time.perf_counter() - began:.3g} s"
+                f"{type(self).__name__}: {model.fit.n_steps} steps, {model.fit.n_products} "
+                f"passes over the rows, {time.perf_counter() - began:.3g} s"
                 + (TRAFFIC.format(**data.traffic) if data.traffic else ""),
                 file=sys.stderr,
             )
@@ -114,7 +118,8 @@ class MCFClassifier(_PlainFit, LinearClassifier):
         How the expected logistic loss is computed. "auto" is Jensen's bound for two classes of
         counts, and otherwise the Gaussian approximation.
     multi_class : {"auto", "ovr", "multinomial"}, default="auto"
-        "auto" is multinomial for the logistic loss, and one-vs-rest for the others.
+        "auto" is multinomial for the logistic loss. It is one-vs-rest for the others, and for
+        hundreds of classes on data so large that they would not fit in memory together.
     calibrate : bool, default=True
         Whether ``predict_proba`` corrects the underconfidence that noise causes. Weights, and
         predictions for complete rows, are the same either way. False also fits no density to
@@ -124,9 +129,10 @@ class MCFClassifier(_PlainFit, LinearClassifier):
     tol : float, default=1e-3
         The relative gap ``(F - F*) / F*`` to reach. 1e-10 or less goes as far as float64 allows.
     max_iter : int, default=200
-        The most Newton steps to take.
+        The most Newton steps to take. Ten passes of coordinate descent count as one.
     warm_start : bool, default=False
-        Whether to start from the last fit's weights.
+        Whether Newton's method starts from the last fit's weights. Coordinate descent, which
+        serves most sparse data, is faster afresh.
     n_jobs : int, optional
         The number of threads. None is every core that the process may use.
     verbose : bool, default=False
@@ -212,9 +218,10 @@ class MCFRegressor(_PlainFit, LinearRegressor):
     tol : float, default=1e-3
         The relative gap ``(F - F*) / F*`` to reach. 1e-10 or less goes as far as float64 allows.
     max_iter : int, default=200
-        The most Newton steps to take.
+        The most Newton steps to take. Ten passes of coordinate descent count as one.
     warm_start : bool, default=False
-        Whether to start from the last fit's weights.
+        Whether Newton's method starts from the last fit's weights. Coordinate descent, which
+        serves most sparse data, is faster afresh.
     n_jobs : int, optional
         The number of threads. None is every core that the process may use.
     verbose : bool, default=False

@@ -114,6 +114,15 @@ def test_chunks_with_penalties_on_demand_need_no_table_of_all_classes():
     assert peak < n_classes * n_features * 4 / 4
 
 
+def test_thousands_of_classes_are_one_vs_rest_up_to_the_limit():
+    def classes(n):
+        return np.arange(float(n))[:, None], np.arange(n)
+
+    assert not Problem(MCFClassifier(), *classes(2100)).loss.multinomial
+    with pytest.raises(ValueError, match="10,001 classes, past the limit of 10,000"):
+        MCFClassifier().fit(*classes(10_001))
+
+
 def test_least_squares_has_ridges_weights_on_correlated_columns():
     """Two columns differ by 1e-3 of their size, and the target by little more than noise."""
     rng = np.random.default_rng(0)
