@@ -26,6 +26,8 @@ from mcflearn.linear_model._predictor import Predictor
 FLAG = "no_known_features"
 # Probabilities keep this many decimals, so that a row of them still adds up to 1 within 1e-6.
 DECIMALS = 8
+# A number keeps this many digits. Its last few depend on which rows are scored together.
+DIGITS = 12
 
 
 def run(arguments: Namespace) -> None:
@@ -131,7 +133,7 @@ def _extras(
     """The interval's ends, and contributions that add up to the number or the class's score."""
     columns: list[Column] = []
     if arguments.interval:
-        columns += list(predictor.interval(table, scores, arguments.interval).T)
+        columns += map(_rounded, predictor.interval(table, scores, arguments.interval).T)
     if count := _reason_count(predictor, arguments):
         from mcflearn.linear_model._contributions import explain_rows
 
@@ -142,6 +144,10 @@ def _extras(
         columns.append(np.array([sum(size for _, size in row[count:-1]) for row in rows], float))
         columns.append(np.array([row[-1].amount for row in rows]))
     return columns
+
+
+def _rounded(numbers: Array) -> Array:
+    return np.array([float(f"{number:.{DIGITS}g}") for number in numbers.tolist()])
 
 
 def _reason_count(predictor: Predictor, arguments: Namespace) -> int:
@@ -159,7 +165,7 @@ def _tag_chances(labels: Array, chances: Array, scores: Array, top: int | None) 
 
 def _results(predictor: Predictor, table: Table, scores: Array, top: int | None) -> list[Column]:
     if predictor.kind == "number":
-        return list(predictor.choose(scores).T)
+        return list(map(_rounded, predictor.choose(scores).T))
     labels = np.array(predictor.labels, dtype=object)
     chances = predictor.probabilities(scores).round(DECIMALS)
     if predictor.kind == "tags":
