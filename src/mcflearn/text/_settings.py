@@ -45,7 +45,7 @@ MEMBERS = (
 # a stronger penalty pays. Chosen on held-out training rows of the sets of docs/tags.md.
 TAG_MEMBERS = (Member(0.0, 2.0, 1.5, 0.7), Member(0.0, 8.0, 1.0, 0.6), Member(0.5, 0.8, 1.0, 0.4))
 # With an encoder, two more. Beside the four above, they did as well on the development sets of
-# docs/encoder.md as any other choice of two. The second's penalty all but leaves out the n-grams.
+# docs/encoder.md as the other choices tried. The second's penalty all but leaves out the n-grams.
 JOINT_MEMBER, ENCODER_MEMBER = Member(0.0, 2.0, 0.5, 0.7, 2.8), Member(0.7, 225, 1.0, 0.0, 30)
 # Where texts are few, or will lose words, it can pay to hold back harder: by more noise, or by
 # leaning on whole words. They took 1% off the error on small samples of the development sets.
