@@ -20,12 +20,14 @@ WITHOUT_AVX512 = {
     "OPENBLAS_CORETYPE": "Haswell",
 }
 GAPS = ("pixels", "tables", "zeros", "counts")
+DECISIONS = ("rare_class", "promises", "out_of_scope", "wrong_labels")
 # Sections that are not just a module's ``main()``.
 VARIANTS = {
     "text_pruning": ("text_speed", "pruning()", {}),
     "headline-avx2": ("headline", "without_avx512()", WITHOUT_AVX512),
     **{f"gaps-{name}": (f"gaps.{name}", "main()", {"OMP_NUM_THREADS": "1"}) for name in GAPS},
     "noises": ("fits", "losses_and_noises()", {}),
+    **{f"decisions-{name}": ("decisions", f"{name}()", {}) for name in DECISIONS},
     "shapes": ("fits", "shapes()", {}),
 }
 

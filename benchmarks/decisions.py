@@ -11,7 +11,7 @@ from benchmarks.measures import print_table
 from mcflearn import TextClassifier
 from mcflearn._selection.deciding import HeldOutRows
 from mcflearn._selection.goal import Goal
-from mcflearn._selection.measures import Scored
+from mcflearn._selection.measures import ScoredRows
 from mcflearn.text._known_words import share_a_word
 
 SEEDS = range(5)
@@ -48,7 +48,10 @@ def promise_row(name: str) -> list[str]:
     found, classes, cells = model.out_of_fold_, model.classes_, [name]
     held, places = np.flatnonzero(found.label_probabilities >= 0), classes.searchsorted(labels)
     log_p = np.log(found.probabilities[held].clip(1e-300))
-    scored, has_word = Scored(log_p, places[held], np.ones(len(held))), share_a_word(texts)[held]
+    scored, has_word = (
+        ScoredRows(log_p, places[held], np.ones(len(held))),
+        share_a_word(texts)[held],
+    )
     for promise in PROMISES:
         goal = Goal(min_precision=promise).for_classes(classes, np.bincount(places))
         rows = HeldOutRows(goal, classes, held, scored, has_word)

@@ -12,7 +12,7 @@ from mcflearn import MCFClassifierCV, TableClassifier, TextClassifier
 from mcflearn._selection.abstention import NEVER, best_promise, fit_floor
 from mcflearn._selection.deciding import HeldOutRows
 from mcflearn._selection.goal import Goal, fit_offsets
-from mcflearn._selection.measures import Scored
+from mcflearn._selection.measures import ScoredRows
 from mcflearn._selection.ranking import Ranking
 from tests.text.samples import sample
 
@@ -44,7 +44,7 @@ def calibrated_rows(n_rows, n_classes, seed=0):
     rng = np.random.default_rng(seed)
     p = rng.dirichlet(0.5 ** np.arange(n_classes), n_rows).clip(1e-9)
     truth = (p.cumsum(axis=1)[:, :-1] < rng.random((n_rows, 1))).sum(axis=1)
-    return Scored(np.log(p), truth, np.ones(n_rows))
+    return ScoredRows(np.log(p), truth, np.ones(n_rows))
 
 
 def test_a_ranking_agrees_with_scikit_learn_under_ties_and_weights():
@@ -77,7 +77,9 @@ def test_a_threshold_is_not_judged_on_the_rows_that_set_it():
     gains = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
-        noise = Scored(calibrated_rows(60, 2, seed).log_p, rng.integers(2, size=60), np.ones(60))
+        noise = ScoredRows(
+            calibrated_rows(60, 2, seed).log_p, rng.integers(2, size=60), np.ones(60)
+        )
         rows = HeldOutRows(Goal("balanced_accuracy", 1), np.arange(2), np.arange(60), noise)
         rule = rows.fit_rule()
         own = noise.counts(noise.choose(rule.offsets)).balanced_accuracy
@@ -159,7 +161,7 @@ def test_the_promise_holds_for_a_rare_class_by_itself_whatever_the_class_weights
 
 def test_lone_rows_that_were_not_held_out_count_as_mistakes():
     scored = calibrated_rows(4000, 2)
-    scored = Scored(np.c_[scored.log_p, np.full((4000, 200), -50)], scored.truth, scored.weight)
+    scored = ScoredRows(np.c_[scored.log_p, np.full((4000, 200), -50)], scored.truth, scored.weight)
     floors = []
     for lone in (0, 1):
         goal = Goal(min_precision=0.85, class_sizes=np.r_[2000, 2000, np.full(200, lone)])

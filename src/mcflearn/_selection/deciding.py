@@ -11,7 +11,7 @@ from mcflearn._io.files.table import cell_text
 from mcflearn._selection.abstention import NEVER, best_promise, fit_floor
 from mcflearn._selection.decisions import DecisionRule
 from mcflearn._selection.goal import Goal, fit_offsets, scored_rows
-from mcflearn._selection.measures import Scored, defined, is_skewed
+from mcflearn._selection.measures import ScoredRows, defined, is_skewed
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.thresholds import Decision, Thresholds
 from mcflearn._types import Array
@@ -69,7 +69,7 @@ class HeldOutRows:
     goal: Goal
     classes: Array
     rows: Array
-    scored: Scored
+    scored: ScoredRows
     has_word: Array | None = None
 
     @classmethod

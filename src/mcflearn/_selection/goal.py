@@ -9,7 +9,7 @@ import numpy as np
 
 from mcflearn._io.files.errors import InputError, advice, check_classes, listed, option, shown
 from mcflearn._io.files.table import cell_text, name_key
-from mcflearn._selection.measures import Scored, is_skewed, rarer_class
+from mcflearn._selection.measures import ScoredRows, is_skewed, rarer_class
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.ranking import Ranking
 from mcflearn._selection.tags.thresholds import MIXES
@@ -158,7 +158,7 @@ class MetricScorer:
         shifted = replace(held_out, scores=held_out.scores + calibration.shift)
         return self.of_rows(scored_rows(shifted, calibration.link, self.class_factors))
 
-    def of_rows(self, rows: Scored) -> float:
+    def of_rows(self, rows: ScoredRows) -> float:
         """The metric, at the thresholds that suit these rows best."""
         metric, positive = self.scoring, self.positive
         if metric == "log_loss":
@@ -181,10 +181,10 @@ def _count_classes(batch: "Data") -> tuple[Array]:
     return (np.bincount(batch.target[batch.weight > 0], minlength=len(batch.classes)),)
 
 
-def scored_rows(held_out: OutOfFold, link: Link, class_factors: Array) -> Scored:
+def scored_rows(held_out: OutOfFold, link: Link, class_factors: Array) -> ScoredRows:
     """Class weights are taken out again: decisions are for the classes as they occur."""
     weight = held_out.weight / class_factors[held_out.target]
-    return Scored(link.log_probabilities(held_out.scores), held_out.target, weight)
+    return ScoredRows(link.log_probabilities(held_out.scores), held_out.target, weight)
 
 
 def find_class(name: object, classes: Array) -> int:
@@ -201,7 +201,7 @@ def find_class(name: object, classes: Array) -> int:
     raise InputError(f"The positive class {shown(typed)} is not among {listed(texts)}.")
 
 
-def fit_offsets(metric: str | None, rows: Scored, positive: int | None) -> Array | None:
+def fit_offsets(metric: str | None, rows: ScoredRows, positive: int | None) -> Array | None:
     """What to add to the log probabilities, for the best of the metric on these rows.
 
     Only one number is fitted, since one for each class would mostly follow chance.
@@ -220,7 +220,7 @@ def fit_offsets(metric: str | None, rows: Scored, positive: int | None) -> Array
     return POWERS[np.argmax(values)] * rarity
 
 
-def _offset_of_one(measure: str, rows: Scored, positive: int) -> Array:
+def _offset_of_one(measure: str, rows: ScoredRows, positive: int) -> Array:
     """The best threshold between one class and the likeliest of the others."""
     lead = rows.log_p[:, positive] - np.delete(rows.log_p, positive, axis=1).max(axis=1)
     ranking = Ranking.of(lead, rows.truth == positive, rows.weight)

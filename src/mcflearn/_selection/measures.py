@@ -67,7 +67,7 @@ class Counts:
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredRows:
     """Labelled rows, with a model's (n_rows, n_classes) log probabilities."""
 
     log_p: Array

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mcflearn._selection.measures import Scored
+from mcflearn._selection.measures import ScoredRows
 from mcflearn._selection.ranking import Ranking
 from mcflearn._types import Array
 
@@ -41,10 +41,10 @@ class KeptProbabilities:
             for part in parts:
                 self._keep(*part, 1 / 2)
 
-    def rows(self) -> Scored:
+    def rows(self) -> ScoredRows:
         log_p, truth = map(np.concatenate, zip(*self._parts, strict=True))
         self._parts = [(log_p, truth)]
-        return Scored(log_p, truth, np.ones(len(truth)))
+        return ScoredRows(log_p, truth, np.ones(len(truth)))
 
     def curve(self, positive: int | None, labels: list[str]) -> PrecisionRecall | None:
         rows = self.rows()

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcflearn._selection.deciding import HeldOutRows
 from mcflearn._selection.goal import Goal
-from mcflearn._selection.measures import SMALLEST_PROBABILITY, Scored
+from mcflearn._selection.measures import SMALLEST_PROBABILITY, ScoredRows
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.tags.deciding import HeldOutTags
 from mcflearn._types import Array
@@ -36,7 +36,7 @@ def rows_of(source: TableSource, goal: Goal, predictor: Predictor, log_p: OutOfF
         log_odds = TagLink().scores_of(log_p.scores, log_p.scores)
         return HeldOutTags(goal, predictor.classes, replace(log_p, scores=log_odds))
     weight = np.ones(len(log_p.rows)) if source.weight is None else source.weight[log_p.rows]
-    scored = Scored(log_p.scores, log_p.target, weight)
+    scored = ScoredRows(log_p.scores, log_p.target, weight)
     return HeldOutRows(goal, predictor.classes, log_p.rows, scored)
 
 
