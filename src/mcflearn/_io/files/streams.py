@@ -70,7 +70,7 @@ class Stream(NamedTuple):
     path: Path | None
     packed: bool
     head: bytes
-    data: io.BufferedReader
+    data: "io.BufferedReader[_Rejoined]"
     member: str = ""  # the name of the file in a zip archive
     pipe: int | None = None  # the descriptor, if lines are to be taken as they arrive
     paused: bool = False  # whether the head is short because the sender waits
