@@ -11,6 +11,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import DTypeLike
 
+from mcflearn._core.duals.base import KERNEL_LOSSES
 from mcflearn._core.fitting.problem import Problem
 from mcflearn._core.fitting.training import SMALL_VALUES
 from mcflearn._core.linalg.panels import PANEL_WIDTHS
@@ -135,7 +136,8 @@ def _suits_coordinate_descent(problem: Problem) -> bool:
     if isinstance(loss, CumulantLoss) and (loss.multinomial or compiled_noise(corruption) is None):
         return False
     return (
-        isinstance(training.blocks, LocalBlocks)
+        type(loss) in KERNEL_LOSSES
+        and isinstance(training.blocks, LocalBlocks)
         and not training.columns.dense
         and corruption.at_zero is None
         and not corruption.covariances
