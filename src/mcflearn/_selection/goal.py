@@ -194,7 +194,7 @@ def find_class(name: object, classes: Array) -> int:
     for found in (
         [text == typed for text in texts],
         [name_key(text) == name_key(typed) for text in texts],
-        [isinstance(name, Real) and label == name for label in classes.tolist()],
+        [not np.ndim(name) and label == name for label in classes.tolist()],
     ):
         if sum(found) == 1:
             return found.index(True)
