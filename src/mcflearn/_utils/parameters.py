@@ -49,8 +49,3 @@ def check_penalty_factor(factor: Any, n_features: int, n_outputs: int | None) ->
         wrong = factors[~((factors >= 0) & (factors < np.inf))][0]
         raise ValueError(f"penalty_factor must be finite and >= 0, got {wrong:g}.")
     return factors if factors.dtype.kind == "f" else factors.astype(np.float64)
-
-
-def store_parameters(arguments: dict[str, Any]) -> None:
-    """Keep a constructor's ``locals()`` as attributes, untouched, as scikit-learn requires."""
-    vars(arguments["self"]).update({name: v for name, v in arguments.items() if name != "self"})
