@@ -43,6 +43,7 @@ def differences(estimator):
     found = {
         "check_requires_y_none": "without y, the target is the column called label",
         "check_fit2d_1sample": "the refusal speaks of rows, not of samples",
+        "check_sample_weight_equivalence_on_dense_data": "folds and scales go by rows, not weights",
     }
     if isinstance(estimator, TableRegressor):
         found["check_supervised_y_2d"] = "y may be one column of a frame, without a warning"

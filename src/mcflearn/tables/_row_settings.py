@@ -58,7 +58,8 @@ class RowSettings:
                 found[field] = (
                     values if n_rows == source.n_rows else values[source.sample.table.lines]
                 )
-        return replace(source, **found)
+        weight, groups, time = map(found.get, readers)
+        return replace(source, weight=weight, groups=groups, time=time)
 
 
 def read_weights(source: TableSource, name: str) -> Array:

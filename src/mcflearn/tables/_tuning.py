@@ -15,7 +15,7 @@ from mcflearn._selection.search import Result, Search, parameters_of
 from mcflearn._types import Array
 from mcflearn._utils.progress import progress_bar
 from mcflearn.linear_model._features import FeatureMap
-from mcflearn.linear_model._grid import check_test_corruption
+from mcflearn.linear_model._grid import ParameterGrid, check_test_corruption
 from mcflearn.linear_model._model import Model
 from mcflearn.linear_model._options import FitOptions
 from mcflearn.linear_model._predictor import Predictor
@@ -40,6 +40,8 @@ MOST_GAPS_IN_LINES = 0.02
 FIRST_TIME = 0.6
 # A search keeps a few copies of its held-out rows' scores, which thousands of classes make large.
 MOST_HELD_OUT_SCORES = 10_000_000
+# With so many classes each fit is slow, and a few of the classes show what suits them all.
+MANY_CLASSES, CLASSES_SEARCHED = 1000, 200
 # Wider dense folds are copied again for each fit, which takes far less time than the fit.
 MOST_COLUMNS_IN_KEPT_FOLDS = 1500
 # About how many candidates the search over terms tries; for the progress bar.
@@ -237,11 +239,29 @@ class _Tuner:
                 noise = "centered_blankout" if tuner.test[0] == "missing" else tuner.test[0]
             noises = {noise: None if level is None else [level]}
         *noisy, clean = grids = tuner.grids(self._loss, noises, None)
+        if len(self._source.class_counts) > MANY_CLASSES and self._source.in_memory:
+            return tuner, self._from_some_classes(tuner, noisy if level else grids, settings)
         best = tuner.best_of(noisy if level else grids, settings.verbose)
         # Level 0 is still wanted for comparison, but must not win over a level that is fixed.
         if level and not tuner.search.out_of_time:
             tuner.best_of([clean], settings.verbose).release()
         return tuner, best
+
+    def _from_some_classes(
+        self, tuner: MatrixSearch, grids: list[ParameterGrid], settings: Settings
+    ) -> MatrixResult:
+        """Search on the rows of some classes, and judge only the winner on them all."""
+        rng, target = as_generator(settings.random_state), self._data.labels().target
+        chosen = rng.choice(len(self._source.class_counts), CLASSES_SEARCHED, replace=False)
+        rows = np.flatnonzero(np.isin(target, chosen))
+        part, design = self._source.take(rows), self._design.take(rows)
+        scores = None if self._scores is None else self._scores[rows]
+        small = _Tuner(part, design, settings, scores, self._workers)._straight_search(settings)
+        winner = small.best_of(grids, settings.verbose).candidate
+        best = tuner.search.evaluate(winner)
+        if winner.noise_level and not tuner.search.out_of_time:  # for comparison
+            tuner.search.evaluate(replace(winner, noise_level=0.0), best).release()
+        return best
 
     def _term_search(self, others: Others, settings: Settings) -> TermSearch:
         source, design = self._source, self._design.of_variables()

@@ -3,7 +3,7 @@
 A shape is a table of functions at the variable's knots, with a total variance of 1. Independent
 weights of one variance on those functions make a Gaussian process: cosines whose amplitudes fall
 as 1/k give a random walk, and as 1/k^2 a smooth curve. The constants were compared on the
-development tables of docs/tables.md, where any nearby value was within half a percent.
+development tables of docs/tables.md, where nearby values moved the mean loss by under 1%.
 """
 
 from dataclasses import dataclass

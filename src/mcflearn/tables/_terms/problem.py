@@ -62,7 +62,8 @@ class TermProblem:
         if level not in self._noise:
             self._noise = {level: self._corruption(level)}
         noise = replace(config.noise, noise="centered_blankout", corruption=self._noise[level])
-        return train(self._training, replace(config, noise=noise, n_fits=FITS), start and start.fit)
+        config = replace(config, noise=noise, n_fits=FITS)
+        return train(self._training, config, None if start is None else start.fit)
 
     @cached_property
     def _covariance(self) -> Array:

@@ -143,7 +143,8 @@ class _Selection:
                 tables[key.prior].append(deviation * key.table[:, group.kept])
 
         paired = {index for pair in pairs for index in (pair.first, pair.second)}
-        axes, places, goes_on = [], {}, self._lines_go_on()
+        axes: list[Axis] = []
+        places, goes_on = {}, self._lines_go_on()
         for index, prior in enumerate(self._priors):
             curve, least = np.hstack(tables[index]), LEAST_SIGNAL / information
             if self._variables[prior.variable].levels:  # each level keeps its own feature
