@@ -86,7 +86,7 @@ def show_result(model: TrainedTable, examples: Examples, n_rows: int, arguments:
         noise += f" on the columns, and {on_text} on the text"
     features = counted(model.predictor_.coef.shape[1], "feature")
     features += {"curves": " for curves", "pairs": " for curves and pairs"}.get(
-        chosen.get("features"), ""
+        chosen.get("features", ""), ""
     )
     show(
         f"Saved {arguments.output}: {features}, {chosen['loss']} loss, {noise}",
