@@ -1,5 +1,7 @@
 """Curved models average over empty cells too."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,3 +22,17 @@ def test_probabilities_approach_the_class_shares(edges):
     found = [model.predict_proba(corrupt(frame, "missing", q, 0)) for q in (0, 0.4, 0.8)]
     assert (np.diff([np.abs(p - shares).mean() for p in found]) < 0).all()
     assert_allclose(model.predict_proba(frame[:1] * np.nan)[0], shares, atol=1e-3)
+
+
+def test_an_informative_gap_says_nothing_in_a_row_that_is_damaged():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(600, 4)), columns=list("abcd"))
+    y = rng.random(600) < 0.1
+    frame.loc[y, "a"] = np.nan
+    y |= rng.random(600) < 0.05
+    with warnings.catch_warnings(action="ignore"):  # that the gap gives the target away
+        model = TableClassifier(estimate_error=False, n_jobs=1).fit(frame, y)
+    rows = pd.DataFrame([[np.nan, 0, 0, 0], [np.nan, np.nan, np.nan, 0]], columns=list("abcd"))
+    alone, among_others = model.predict_proba(rows)[:, 1]
+    assert alone > 0.8
+    assert among_others < 0.25

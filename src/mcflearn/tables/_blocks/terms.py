@@ -185,9 +185,9 @@ class TermsBlock(Block):
         """A row with gaps gives NaN, since the graph has no density to average over."""
         variables = self.inputs.onnx_variables(graph)
         features = self.terms.onnx(graph, variables)
-        if not len(self._amounts_read):
+        if not len(needed := np.union1d(self._amounts_read, self.inputs.usually_present)):
             return features
-        amounts = graph("Concat", *[variables[index] for index in self._amounts_read], axis=1)
+        amounts = graph("Concat", *[variables[index] for index in needed], axis=1)
         gaps = graph("ReduceSum", graph.cast(graph("IsNaN", amounts), np.float64), [1])
         return graph("Where", graph("Greater", gaps, 0.0), np.nan, features)
 

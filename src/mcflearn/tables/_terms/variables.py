@@ -25,6 +25,9 @@ _MONDAY, _MARCH, _LEAP_CYCLE = 4.0, 790.0, 1461.0
 # Absence may mean something if this share of a column's cells is empty, within these counts. What
 # a few odd rows teach would be applied to every row that later loses the cell by chance.
 _EMPTY_SHARE, _EMPTY_COUNTS = 0.01, (20, 200)
+# A row that lacks over this share of the numbers that are usually present has been damaged. Its
+# other gaps are then more likely damage too, and say nothing.
+_DAMAGED_SHARE = 0.05
 # The differences between the first few dates are variables; all of them would be too many.
 _MOST_DATES_COMPARED = 6
 
@@ -179,6 +182,11 @@ class VariableBlock(Block):
         return tuple(each.sources[0] for each in self.derived if each.kind == "empty")
 
     @cached_property
+    def usually_present(self) -> Array:
+        """The numbers whose absence shows that a row is damaged, if that matters to any mark."""
+        return np.setdiff1d(np.arange(len(self.numbers) if self._marks else 0), self.marked_amounts)
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:  # type: ignore[override]
         return tuple(column.name for column in (*self.numbers, *self.categories))
 
@@ -224,4 +232,17 @@ class VariableBlock(Block):
     def _with_derived(self, X: Array) -> Array:
         for index, each in enumerate(self.derived, len(self.numbers)):
             X[:, index] = each.of(X)
+        if len(self.usually_present):
+            damaged = np.isnan(X[:, self.usually_present]).mean(axis=1) > _DAMAGED_SHARE
+            for index, code in self._marks:
+                X[damaged & (X[:, index] == code), index] = np.nan
         return X
+
+    @cached_property
+    def _marks(self) -> list[tuple[int, float]]:
+        """Each variable that can say "empty", and its value when it does."""
+        derived = enumerate(self.derived, len(self.numbers))
+        categories = enumerate(self.categories, self.n_features - len(self.categories))
+        return [(index, 1.0) for index, each in derived if each.kind == "empty"] + [
+            (index, self._empty_code(c)) for index, c in categories if c.name in self.marked
+        ]
