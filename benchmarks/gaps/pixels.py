@@ -98,7 +98,7 @@ def main() -> None:
     results = {
         "**mcflearn**: `MCFClassifierCV()`": ours,
         "The same, with no noise in training": errors_of(quiet.predict, quiet_seconds),
-        "`MCFClassifier()`, whose density is one Gaussian": errors_of(plain.predict, plain_seconds),
+        "`MCFClassifier()`, with its smaller density": errors_of(plain.predict, plain_seconds),
         "Means, before the first model": imputed(SimpleImputer(), model, seconds),
         "Means, before the model with no noise": imputed(SimpleImputer(), quiet, quiet_seconds),
         "Means, before a model under `centered_blankout` at 0.7": imputed(

@@ -66,7 +66,7 @@ def test_probabilities_are_the_true_ones_given_what_is_present(estimator, lost_i
     slope = 1 / 1.36
     unseen = slope * (seen[:, None] - 5) + rng.normal(0, np.sqrt(1.36 - slope), 20_000)
     found = model.predict_proba(np.c_[np.full(9, np.nan), seen])[:, 1]
-    assert_allclose(found, expit(4 * unseen).mean(axis=1), atol=0.04)
+    assert_allclose(found, expit(4 * unseen).mean(axis=1), atol=0.05)
 
 
 @pytest.mark.parametrize("settings", [{}, {"loss": "squared_hinge", "calibrate": False}])

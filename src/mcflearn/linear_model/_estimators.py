@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcflearn._core.density.fitting import CHEAP
 from mcflearn._core.fitting.data import RowSource
 from mcflearn._core.fitting.fit import Fit
 from mcflearn._core.fitting.training import TrainingSet
@@ -23,7 +22,13 @@ from mcflearn.linear_model._base import (
     LinearRegressor,
     unchanged_on_error,
 )
-from mcflearn.linear_model._missing import Trial, before_averaging, complete, spread_over
+from mcflearn.linear_model._missing import (
+    Trial,
+    before_averaging,
+    complete,
+    fit_effort,
+    spread_over,
+)
 from mcflearn.linear_model._model import train
 from mcflearn.noise._choice import NoiseSpec
 
@@ -56,7 +61,8 @@ class _PlainFit(LinearModel):
             training = data.training(workers)
             calibrate = check_flag("calibrate", getattr(self, "calibrate", True))
             has_gaps = training.columns.absent.any()
-            completed = complete(data, training, workers, CHEAP if calibrate or has_gaps else None)
+            effort = fit_effort(training) if calibrate or has_gaps else None
+            completed = complete(data, training, workers, effort)
             training = completed.training
             loss = getattr(self, "loss", "quadratic")
             config = self._options().config(

@@ -14,7 +14,7 @@ from mcflearn._core.density.fitting import (
     MODEST,
     THOROUGH,
     fit_density,
-    sample_rows,
+    sample_size,
 )
 from mcflearn._core.density.selection import Effort
 from mcflearn._core.fitting.data import Data, RowSource
@@ -35,6 +35,10 @@ MAX_MEASUREMENTS = 256
 # A value in the density's sample costs about as much as ten values x classes in a search, so this
 # ratio keeps the density to a quarter of the search. From so many values on, it is thorough.
 SEARCHED_PER_SAMPLED, THOROUGH_VALUES = 40, 2_000_000
+# Fewer rows than this leave too few held out to refine a density on.
+FEW_ROWS = 100
+# A search takes about as long as this many fits, as measured on MNIST.
+FITS_PER_SEARCH = 8
 # A regression's search is a few linear solves, with time for a mixture only up to this width.
 NARROW_REGRESSION = 12
 # A link is corrected on about this many rows with gaps, by trying these multiples of its scale.
@@ -70,11 +74,20 @@ def complete(
 def search_effort(training: TrainingSet) -> Effort:
     """The most that adds about a quarter to a search."""
     n_rows, n_columns = training.columns.n_rows, len(training.columns)
+    if n_rows < FEW_ROWS:
+        return CHEAP
     if training.class_weights is None:
         return replace(MODEST, rows=CHEAP.rows) if n_columns <= NARROW_REGRESSION else CHEAP
     values = n_rows * n_columns * training.n_outputs // SEARCHED_PER_SAMPLED
     effort = THOROUGH if values >= THOROUGH_VALUES else MODEST
     return replace(effort, values=int(np.clip(values, MODEST.values, THOROUGH.values)))
+
+
+def fit_effort(training: TrainingSet) -> Effort:
+    """The same for one fit. Only a long one has time for a mixture."""
+    n_values = training.columns.n_rows * len(training.columns) * training.n_outputs
+    values = n_values // (SEARCHED_PER_SAMPLED * FITS_PER_SEARCH)
+    return CHEAP if values < MODEST.values else replace(MODEST, values=min(values, THOROUGH_VALUES))
 
 
 def fit_marginalizer(
@@ -90,8 +103,9 @@ def fit_marginalizer(
     plain = independent(stats.mean, variances, shares)
     if effort is None or len(columns) < 2:
         return plain
-    rows = sample_rows(data.n_rows, len(columns), effort)
-    if not (sample := data.fetch(rows[~np.isin(rows, held_out)])[1]).n_rows:
+    size = sample_size(len(columns), effort)
+    rows = np.sort(spread_over(data.n_rows, size))
+    if not (sample := _as_repeats(data.fetch(rows[~np.isin(rows, held_out)])[1], size)).n_rows:
         return plain
     X = sample.X if len(columns) == len(stats) else sample.X[:, columns]
     density = fit_density(X, sample.weight, effort, None if shares is None else sample.target)
@@ -153,6 +167,15 @@ def before_averaging(link: Link, trials: Sequence[Trial]) -> Link:
 
 def spread_over(n_rows: int, size: int = TRIAL_ROWS) -> Array:
     return np.random.default_rng(0).choice(n_rows, min(n_rows, size), replace=False)
+
+
+def _as_repeats(rows: Data, most: int) -> Data:
+    """Whole weights as copies, if there is room, so that either gives the same density."""
+    copies = rows.sample_weight
+    if (copies % 1).any() or not rows.n_rows < copies.sum() <= most:
+        return rows
+    rows = rows.take(np.arange(rows.n_rows).repeat(copies.astype(np.intp)))
+    return replace(rows, sample_weight=np.ones(rows.n_rows))
 
 
 def _described_columns(stats: ColumnStats) -> Array:

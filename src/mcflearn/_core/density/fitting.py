@@ -27,7 +27,8 @@ def fit_density(
     """
     weight = np.ones(X.shape[0]) if weight is None else weight
     usable = np.flatnonzero(weight)
-    rows = usable[sample_rows(len(usable), X.shape[1], effort)]
+    size = min(len(usable), sample_size(X.shape[1], effort))
+    rows = np.random.default_rng(0).choice(usable, size, replace=False)
     sample = X[rows] if isinstance(X, np.ndarray) else X[rows].toarray()
     sample, weight = sample.astype(np.float64, copy=False), weight[rows] / weight[rows].mean()
     mean, variance = _column_moments(sample, weight)
@@ -50,10 +51,9 @@ def fit_density(
     )
 
 
-def sample_rows(n_rows: int, n_columns: int, effort: Effort) -> Array:
-    """The numbers of as many rows as a density is fitted to, in random order."""
-    size = min(n_rows, effort.rows, max(LEAST_SAMPLE, effort.values // n_columns))
-    return np.random.default_rng(0).choice(n_rows, size, replace=False)
+def sample_size(n_columns: int, effort: Effort) -> int:
+    """The most rows that a density is fitted to."""
+    return min(effort.rows, max(LEAST_SAMPLE, effort.values // n_columns))
 
 
 def _column_moments(X: Array, weight: Array) -> tuple[Array, Array]:

@@ -122,7 +122,10 @@ class Selection:
         losses = np.log(errors.sum(axis=1) + FLOORS[0] ** 2) @ self.variance / self.variance.sum()
         best = np.flatnonzero(losses <= losses.min() + FLOOR_TOLERANCE)[-1]
         density = replace(density, floor=np.full_like(density.floor, FLOORS[best]))
-        return density if self._wins(density, errors[best], deviations**2 * counted) else self.plain
+        ours, plain = errors[best], deviations**2 * counted
+        if self.has_gaps:  # each cell has shaped the draws from which it was guessed
+            ours, plain = self._errors(density), self._errors(self.plain)
+        return density if self._wins(density, ours, plain) else self.plain
 
     def _mixture(self, completed: Array, size: int, floor: float) -> _Fitted:
         strata, k = _strata(self.classes, len(completed), size), self._n_factors(size)
@@ -196,8 +199,12 @@ class Selection:
     def _wins(self, density: Density, errors: Array, simpler: Array) -> bool:
         """The simpler density gets the benefit of the doubt, unless rows are ample."""
         n_components, _, n_factors = density.loadings.shape
-        is_ample = len(self.X) > AMPLE_ROWS * n_components * n_factors
-        return self._lead(errors, simpler) > (-1 if is_ample else 0.5)
+        # A correlation is learned from the rows that have both columns.
+        n_rows = len(self.X) * (1 - np.isnan(self.X).mean()) ** 2
+        if n_rows > AMPLE_ROWS * n_components * n_factors:
+            return self._lead(errors, simpler) > -1
+        # In wide rows no correlation has been tested, so this is the only guard against chance.
+        return self._lead(errors, simpler) > (1 if self.X.shape[1] <= NARROW else 2)
 
     def _lead(self, errors: Array, others: Array) -> float:
         """The columns' mean relative gain, in standard errors."""

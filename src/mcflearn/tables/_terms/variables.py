@@ -10,7 +10,7 @@ import numpy as np
 from mcflearn._io.files import Table
 from mcflearn._types import Array, Matrix
 from mcflearn._utils.onnx_graph import Graph
-from mcflearn._utils.schema import Part, Schema, integer, one_of, require, tuple_of
+from mcflearn._utils.schema import Part, Schema, finite, integer, one_of, require, tuple_of
 from mcflearn.linear_model._blocks import Block, Encoded
 from mcflearn.tables._blocks.categories import Category
 from mcflearn.tables._blocks.numbers import YEAR, NumberColumn
@@ -25,9 +25,6 @@ _MONDAY, _MARCH, _LEAP_CYCLE = 4.0, 790.0, 1461.0
 # Absence may mean something if this share of a column's cells is empty, within these counts. What
 # a few odd rows teach would be applied to every row that later loses the cell by chance.
 _EMPTY_SHARE, _EMPTY_COUNTS = 0.01, (20, 200)
-# A row that lacks over this share of the numbers that are usually present has been damaged. Its
-# other gaps are then more likely damage too, and say nothing.
-_DAMAGED_SHARE = 0.05
 # The differences between the first few dates are variables; all of them would be too many.
 _MOST_DATES_COMPARED = 6
 
@@ -108,23 +105,28 @@ class VariableBlock(Block):
     """The numbers in their own units, then what is derived from them, then categories' codes.
 
     NaN stands for what is unknown. In the categories named by ``marked``, empty is the last level.
+    ``empty_shares`` says how often each marked number, and then category, was empty in training.
+    In a row that has lost many cells a gap is more likely an accident, and its mark is unknown.
     """
 
     numbers: tuple[NumberColumn, ...]
     derived: tuple[Derived, ...]
     categories: tuple[Category, ...]
     marked: tuple[str, ...] = ()
+    empty_shares: tuple[float, ...] = ()
 
     schema = Schema(
         numbers=tuple_of(NumberColumn),
         derived=tuple_of(Derived),
         categories=tuple_of(Category),
         marked=tuple_of(str),
+        empty_shares=tuple_of(finite),
     )
 
     def check(self) -> None:
         sources = [source for each in self.derived for source in each.sources]
         require(all(0 <= source < len(self.numbers) for source in sources), "variables")
+        require(len(self.empty_shares) == len(self._marks), "variables")
 
     @classmethod
     def fit(
@@ -136,6 +138,7 @@ class VariableBlock(Block):
     ) -> Self:
         """Without ``mark_gaps``, a cell's being empty is taken to say nothing."""
         categories = tuple(c for c in categories if c.levels and not c.is_code)
+        counts = []
         derived, fewest = [], np.clip(_EMPTY_SHARE * len(table), *_EMPTY_COUNTS)
         for kind in ("date", "time"):
             alike = [i for i, column in enumerate(numbers) if column.format.kind == kind]
@@ -152,9 +155,12 @@ class VariableBlock(Block):
                 derived += [Derived(kind, (index,)) for kind, wanted in parts.items() if wanted]
             if mark_gaps and np.isnan(values).sum() >= fewest:
                 derived.append(Derived("empty", (index,)))
+                counts.append(np.isnan(values).sum())
         empties = {c.name: (c.read(table)[0] == EMPTY).sum() for c in categories if mark_gaps}
         marked = tuple(name for name, count in empties.items() if count >= fewest)
-        return cls(numbers, tuple(derived), categories, marked)
+        counts += [empties[name] for name in marked]
+        shares = tuple(float(count / len(table)) for count in counts)
+        return cls(numbers, tuple(derived), categories, marked, shares)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -233,9 +239,11 @@ class VariableBlock(Block):
         for index, each in enumerate(self.derived, len(self.numbers)):
             X[:, index] = each.of(X)
         if len(self.usually_present):
-            damaged = np.isnan(X[:, self.usually_present]).mean(axis=1) > _DAMAGED_SHARE
-            for index, code in self._marks:
-                X[damaged & (X[:, index] == code), index] = np.nan
+            # One other gap may be natural too. Further ones give the rate at which cells were lost.
+            lost = np.isnan(X[:, self.usually_present]).sum(axis=1)
+            rate = (lost - 1) / len(self.usually_present)
+            for (index, code), share in zip(self._marks, self.empty_shares, strict=True):
+                X[((1 - share) * rate > share) & (X[:, index] == code), index] = np.nan
         return X
 
     @cached_property
