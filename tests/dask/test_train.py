@@ -264,7 +264,8 @@ def test_larger_files_get_a_decision_and_every_row_held_out(train, tmp_path, mon
     assert held["label_probability"].is_monotonic_increasing
     log_loss = -np.log(held["label_probability"]).mean()
     assert log_loss == pytest.approx(report["held_out"]["log_loss"])
-    assert log_loss < 0.6
+    in_memory = train(tmp_path / "*.parquet", *goal, *QUICK)[1]
+    assert log_loss == pytest.approx(in_memory["held_out"]["log_loss"], abs=0.02)
     answers = model.predict(test)
     answered = np.not_equal(answers, None)
     assert (answers == test["label"])[answered].mean() > 0.64
