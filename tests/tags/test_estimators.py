@@ -11,6 +11,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import mcflearn
 from mcflearn import MCFClassifier, MCFClassifierCV, TableClassifier, TextClassifier
+from mcflearn._utils.tags.link import TagLink
 from tests.tags.samples import NEW_TEXTS, NEW_X, NEW_Y, TAGS, TEXTS, X, Y, as_lists
 from tests.text.encoder.tiny import write_encoder
 
@@ -187,3 +188,9 @@ def test_onnx_keeps_the_thresholds(tagged_only, tmp_path):
 def test_bad_tags_are_refused(y, options, words):
     with pytest.raises(ValueError, match=words):
         MCFClassifierCV(**options).fit(X, y)
+
+
+def test_the_link_is_inverted_and_bent():
+    link, scores = TagLink(scale=2.0, slopes=(1.5, 4.0, 3.0)), np.linspace(-4, 4, 33)[:, None]
+    assert_allclose(link.log_odds(np.array([1, -0.5, -1, -2])), [2, -1.5, -4.25, -11.25])
+    assert_allclose(link.scores_of(link.log_probabilities(scores), scores), scores, atol=1e-9)

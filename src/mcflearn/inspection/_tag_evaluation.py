@@ -1,7 +1,7 @@
 """The results of a model of tags on labelled rows, gathered batch by batch."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from mcflearn._selection.tags.measures import constant_error
 from mcflearn._types import Array
 from mcflearn._utils.tags.format import TagFormat, tag_lists
 from mcflearn._utils.tags.inputs import tag_matrix
+from mcflearn._utils.tags.link import TagLink
 from mcflearn.inspection._evaluation import CALIBRATION_BINS, Evaluation
 from mcflearn.inspection._ranking import PrecisionRecall
 from mcflearn.linear_model._predictor import Predictor
@@ -59,7 +60,8 @@ class TagEvaluation(Evaluation):
         self._counts += [has.sum(axis=0), chosen.sum(axis=0), (has & chosen).sum(axis=0)]
         n_true = np.fromiter(map(len, truth), int, len(truth))
         exact = (has == chosen).all(axis=1) & (has.sum(axis=1) == n_true)
-        log_p = self.predictor.log_probabilities(np.where(has, scores, -scores))
+        log_odds = cast("TagLink", self.predictor.link).log_odds(scores)
+        log_p = -np.logaddexp(0, np.where(has, -log_odds, log_odds))
         self._totals.update({"exact": int(exact.sum()), "log_loss": -log_p.sum()})
         left, rows = scores.copy(), np.arange(len(scores))
         for rank in range(1, min(RANKS[-1], len(self.places)) + 1):

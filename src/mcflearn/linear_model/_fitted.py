@@ -164,7 +164,9 @@ class PredictsClasses(ClassifierMixin, PredictorEstimator):
         if scores is not None:
             rows: HeldOutRows | HeldOutTags
             if data.kind == "tags":
-                rows = HeldOutTags(goal, self.classes_, scores)
+                # Any other scale is for rows whose gaps are averaged over. These had them filled.
+                log_odds = replace(self.link_, scale=1.0).log_odds(scores.scores)
+                rows = HeldOutTags(goal, self.classes_, replace(scores, scores=log_odds))
             else:
                 factors = data.class_factors
                 rows = HeldOutRows.of(goal, self.classes_, factors, scores, self.link_, has_word)

@@ -35,7 +35,7 @@ class Model:
     tag_sizes: Array | None = None  # the weight of each tag's training rows
 
     def calibrated(self, calibration: Calibration) -> "Model":
-        """For tags, the scores become log odds, and the thresholds are set."""
+        """For tags, each output is also stretched and shifted, and the thresholds are set."""
         if not isinstance(calibration, TagCalibration):
             return replace(self, link=calibration.link)
         weights = self.fit.weights * calibration.stretch

@@ -24,7 +24,7 @@ class TagRule(DecisionRule):
     schema = Schema(thresholds=floats(1), at_least_one=bool)
 
     def check_outputs(self, n_outputs: int) -> None:
-        is_probability = (self.thresholds >= 0) & (self.thresholds <= 1)
+        is_probability = (self.thresholds > 0) & (self.thresholds <= 1)
         require(len(self.thresholds) == n_outputs and is_probability.all(), "thresholds")
 
     def classes(self, scores: Array, link: Link) -> Array:
@@ -47,5 +47,5 @@ class TagRule(DecisionRule):
 
     def _cuts(self, link: Link) -> Array:
         """The thresholds as scores."""
-        with np.errstate(divide="ignore"):
-            return (np.log(self.thresholds) - np.log1p(-self.thresholds)) / link.scale
+        cuts = link.scores_of(np.log(self.thresholds), self.thresholds)
+        return np.where(self.thresholds < 1, cuts, np.inf)
