@@ -100,7 +100,8 @@ class TextProblem:
         loss = choose_loss(options.loss, "gaussian", "ovr", training, noise.corruption)
         penalty = partial(self._penalty, member)
         n_outputs = self._shape[1]
-        tol = TOL if n_outputs <= MANY_OUTPUTS else TOL_OF_MANY_OUTPUTS
+        # Under the strong penalties of tags, the tighter one costs next to nothing.
+        tol = TOL if n_outputs <= MANY_OUTPUTS or training.kind == "tags" else TOL_OF_MANY_OUTPUTS
         config = FitConfig(loss, noise, member.alpha, penalty, True, tol, MAX_ITER)
         table = np.empty(self._shape if self.is_dense else 0, np.float32)
 

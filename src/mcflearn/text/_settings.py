@@ -43,7 +43,11 @@ MEMBERS = (
 )
 # For tags, each of which has few rows on one side and labels that people often leave out, so that
 # a stronger penalty pays. Chosen on held-out training rows of the sets of docs/tags.md.
-TAG_MEMBERS = (Member(0.0, 2.0, 1.5, 0.7), Member(0.0, 8.0, 1.0, 0.6), Member(0.5, 0.8, 1.0, 0.4))
+TAG_MEMBERS = (
+    Member(0.0, 8.0, 1.5, 0.97),  # many rare tags, each known by a few words
+    Member(0.0, 8.0, 1.0, 0.6),  # tags that the text hardly determines
+    Member(0.5, 0.8, 1.0, 0.5),  # clean tags, or few texts
+)
 # With an encoder, two more. Beside the four above, they did as well on the development sets of
 # docs/encoder.md as the other choices tried. The second's penalty all but leaves out the n-grams.
 JOINT_MEMBER, ENCODER_MEMBER = Member(0.0, 2.0, 0.5, 0.7, 2.8), Member(0.7, 225, 1.0, 0.0, 30)

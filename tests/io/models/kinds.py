@@ -125,6 +125,12 @@ KINDS = {
     "table_regressor": lambda: _shop(mcflearn.TableRegressor(**QUICK), np.arange(20.0) % 10),
     "table_gaps": lambda: _wedge(mcflearn.TableClassifier(**QUICK), as_table=True),
     "table_svmlight": _counts,
+    "text_tags": lambda: (
+        TextClassifier(n_jobs=1).fit(
+            TEXTS, np.array([[m == "good", "read" in t] for t, m in zip(TEXTS, MOODS, strict=True)])
+        ),
+        NEW_TEXTS,
+    ),
 }
 
 
