@@ -9,7 +9,7 @@ from benchmarks.measures import best_time, duration, geometric_mean, print_table
 from benchmarks.races import PlainProblem, ours
 from mcflearn import MCFClassifier
 
-# The solver's constants were set on amazon-books and rt-s. The rest were first run afterwards.
+# The solver's constants were set on amazon-books and rt-s. It had never been run on OTHER_SETS.
 SETS = ("amazon-books", "rt-s", "imdb")
 OTHER_SETS = ("amazon-kitchen", "subj", "cr")
 

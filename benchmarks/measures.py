@@ -1,5 +1,7 @@
 """What every benchmark measures with, and how it prints."""
 
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -23,6 +25,12 @@ def best_time(
         function()
         times.append(time.perf_counter() - began)
     return min(times)
+
+
+def peak_memory() -> str:
+    """Of this process."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return f"{peak * (1 if sys.platform == 'darwin' else 1024) / 1e9:.2f} GB"
 
 
 def duration(seconds: float) -> str:

@@ -9,7 +9,7 @@ from benchmarks import datasets
 from benchmarks.measures import best_time, duration, geometric_mean, print_table
 from mcflearn import MCFClassifier
 
-# The solver's constants were set on the first five. The rest were first run afterwards.
+# The solver's constants were set on some of the first five. It had never been run on the rest.
 TUNED = ("rt-s", "amazon-books", "dmoz-sports", "clinc150", "r52")
 UNSEEN = ("subj", "amazon-kitchen", "sst5", "trec", "tweet-language")
 

@@ -4,7 +4,6 @@ The 50,000 texts are made up. Each has three of its class's five words and five 
 fit runs in a process of its own, on one thread.
 """
 
-import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -12,7 +11,7 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from benchmarks.measures import duration, print_table
+from benchmarks.measures import duration, peak_memory, print_table
 from benchmarks.text_accuracy import error
 from benchmarks.text_speed import megabytes
 from mcflearn import TextClassifier
@@ -33,9 +32,7 @@ def measure(n_classes: int) -> list[str]:
     texts, y = made_up(n_classes)
     began = time.process_time()
     model = TextClassifier(n_jobs=1).fit(texts[:N_TEXTS], y[:N_TEXTS])
-    seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
-    sizes = f"{gigabytes:.2f} GB", f"{megabytes(model):.1f} MB"
+    seconds, sizes = time.process_time() - began, (peak_memory(), f"{megabytes(model):.1f} MB")
     wrong = error(model, (texts[N_TEXTS:], y[N_TEXTS:]))
     return [f"{n_classes:,}", duration(seconds), *sizes, f"{wrong:.1f}%"]
 

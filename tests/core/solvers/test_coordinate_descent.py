@@ -124,9 +124,11 @@ def test_the_same_data_gives_the_same_model_on_any_number_of_threads():
     assert_array_equal(first.coef_, second.coef_)
 
 
-@pytest.mark.parametrize("approximation", ["jensen", "gaussian"])
-def test_both_solvers_calibrate_alike(approximation):
-    X, y = words(n_rows=600)
+@pytest.mark.parametrize(
+    ("approximation", "n_classes"), [("jensen", 2), ("gaussian", 2), ("gaussian", 4)]
+)
+def test_both_solvers_calibrate_alike(approximation, n_classes):
+    X, y = words(n_classes, n_rows=600)
     shared = {"noise": "blankout", "noise_level": 0.8, "approximation": approximation}
     descent, newton = (MCFClassifier(tol=tol, **shared).fit(X, y) for tol in (1e-4, 1e-6))
-    assert descent.link_.scale == pytest.approx(newton.link_.scale, rel=0.05)
+    assert descent.link_.scale == pytest.approx(newton.link_.scale, rel=0.02)

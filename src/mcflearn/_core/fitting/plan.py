@@ -123,7 +123,7 @@ def _suits_direct_solve(problem: Problem) -> bool:
     # On a cluster each iteration is a round trip, and the direct solve needs one.
     if not isinstance(training.blocks, LocalBlocks) and n_columns <= MAX_SENT_GRAM_COLUMNS:
         return True
-    direct = n_columns**2 * (n_rows + n_columns) + DENSE_VALUE_COST * n_rows * n_columns
+    direct: float = n_columns**2 * (n_rows + n_columns) + DENSE_VALUE_COST * n_rows * n_columns
     direct /= problem.config.n_fits  # which share the Gram matrix
     values = (training.columns.n_stored + n_columns) * (1 + training.n_outputs / 4)
     return direct <= ITERATIVE_VALUE_COST * values + ITERATIVE_FIXED_COST

@@ -19,7 +19,7 @@ Kernel: TypeAlias = Callable[..., Any]
 
 # No parallel=True, which aborts after a fork or under other threads, and no blanket fastmath,
 # which removes checks for NaN and infinity.
-OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _KernelCache(caching.FunctionCache):
@@ -77,7 +77,7 @@ def summing_kernel(function: Kernel) -> Kernel:
 
 def inlined(function: Kernel) -> Kernel:
     """For a part of a kernel. It cannot be called from Python, and is cached with its callers."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False, **OPTIONS}
+    options = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
     return numba.njit(fastmath={"contract"}, **options)(function)
 
 

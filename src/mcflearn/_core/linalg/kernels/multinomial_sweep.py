@@ -47,7 +47,7 @@ from mcflearn._types import Array
 # The rows of ``work``. Logits are scores over the loss's scale c.
 N_WORK_ROWS = 5
 LOGIT, PROBABILITY, GOAL, STIFFNESS, STEP = range(N_WORK_ROWS)
-# A logit may rise by this much in one Newton step. Its probability grows faster than the step sees.
+# A logit may rise by this much in one Newton step, since its probability grows exponentially.
 LARGEST_RISE = 2.0
 
 
@@ -158,7 +158,7 @@ def sweep_classes(
             old, p = load(probabilities, row, k, lanes), load(work, PROBABILITY, k, lanes)
             logit = load(work, LOGIT, k, lanes)
             divergence += old * (log(max(old, TINY)) - (logit - log_total) - 1) + p
-            curvature = weight * p * (1 - p)
+            curvature = weight / scale * p * (1 - p)
             store(totals, CURVATURE, k, load(totals, CURVATURE, k, lanes) + widen(curvature))
             store(
                 totals, LEVERAGE, k, load(totals, LEVERAGE, k, lanes) + widen(curvature * leverage)
@@ -181,7 +181,7 @@ def sweep_classes(
         n_steps = 0
         while _newton_step(work, lanes) and n_steps < MAX_ROW_STEPS:
             for k in range(n_panels):
-                # Below 1 / stiffness, a probability hardly resists, so it may rise freely.
+                # While p is under 1 / stiffness the equation is nearly linear, so no limit applies.
                 logit, step = load(work, LOGIT, k, lanes), load(work, STEP, k, lanes)
                 free = log_total - log(max(load(work, STIFFNESS, k, lanes), 1)) - logit
                 store(work, LOGIT, k, logit + min(step, max(free, 0) + LARGEST_RISE))
