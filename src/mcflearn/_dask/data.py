@@ -144,14 +144,15 @@ def load_rows(
     tags, form, check = None, None, _check_labels if for_classes else _check_targets
     if for_classes and given_as_tags(y):
         check_no_class_weight(class_weight)
-        (y, tags, form), check = as_tag_array(y), check_tag_chunk
-    y = y if form else target_array(y, for_classes)
+        (target, tags, form), check = as_tag_array(y), check_tag_chunk
+    else:
+        target = target_array(y, for_classes)
     weight = weight_array(sample_weight)
     matrix, targets, *weights = chunks.load(
         runner,
         {
             "X": (chunks.as_matrix(X), _check_matrix),
-            "y": (y, check),
+            "y": (target, check),
         }
         | ({"sample_weight": (weight, check_weights)} if isinstance(weight, da.Array) else {}),
     )
@@ -204,7 +205,7 @@ def load_rows(
         n_features=int(widths[0]),
         classes=classes,
         class_factors=factors,
-        one_target=y.ndim == 1 and not for_classes,
+        one_target=target.ndim == 1 and not for_classes,
         held_out_rows=affordable,
         given=given,
         tag_format=form,

@@ -95,7 +95,7 @@ def _score_tags(
     estimator: BaseEstimator, form: TagFormat, X: Rows, y: Rows, sample_weight: ArrayLike | None
 ) -> float:
     """Tags are small beside the features, so they are compared in this process."""
-    given = estimator.predict(X), y, sample_weight
+    given: list[Rows] = [estimator.predict(X), y, sample_weight]
     predicted, y, weight = (each.compute() if inputs.is_dask(each) else each for each in given)
     chosen = truth_of(predicted, estimator.classes_, form)
     right = exact_matches(y, chosen, estimator.classes_, form)

@@ -44,7 +44,8 @@ def find_shares(models: Sequence[OutOfFold], class_sizes: Array | None) -> Array
     The average is free to be scaled and, as in `calibrate`, to lean along the log class sizes.
     """
     if models[0].kind == "tags":
-        pairs = Pairs.of(replace(models[0], scores=sum(model.scores for model in models)))
+        total = sum((model.scores for model in models[1:]), start=models[0].scores)
+        pairs = Pairs.of(replace(models[0], scores=total))
         models = [pairs.as_two_classes(model) for model in models]
     rows, n_models = models[0], len(models)
     scores = np.stack([model.scores for model in models])

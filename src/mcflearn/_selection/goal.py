@@ -68,7 +68,8 @@ class Goal:
                 f"min_precision must be between 0 and 1, such as 0.9; got {promise!r}."
             )
         keep = check_flag("keep_out_of_fold", parameters.get("keep_out_of_fold", False))
-        return cls(metric, parameters.get("positive_class"), promise and float(promise), keep)
+        precision = None if promise is None else float(promise)
+        return cls(metric, parameters.get("positive_class"), precision, keep)
 
     def for_data(self, data: "RowSource") -> Self:
         """Check it against any kind of target."""
@@ -141,7 +142,7 @@ class Goal:
         return MetricScorer(self.metric, self.positive_in(classes), class_factors, skewed)
 
 
-NO_GOAL = Goal()
+NO_GOAL: Goal = Goal()
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +195,7 @@ def find_class(name: object, classes: Array) -> int:
     for found in (
         [text == typed for text in texts],
         [name_key(text) == name_key(typed) for text in texts],
-        [not np.ndim(name) and label == name for label in classes.tolist()],
+        [not np.asarray(name).ndim and label == name for label in classes.tolist()],
     ):
         if sum(found) == 1:
             return found.index(True)

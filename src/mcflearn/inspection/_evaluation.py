@@ -17,6 +17,7 @@ from mcflearn._selection.measures import (
 )
 from mcflearn._selection.metrics import rmse_interval, root_mean_square, share_interval
 from mcflearn._types import Array
+from mcflearn._utils.tags.format import TagFormat
 from mcflearn.inspection._ranking import KeptProbabilities, PrecisionRecall
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.noise._damage import Damage
@@ -54,7 +55,9 @@ class Evaluation:
         self._keep_sample = keep_sample
         # A model that was not trained on such a column leaves its format to the first batch.
         stored = predictor.target_format
-        self._format = stored if isinstance(stored, ColumnFormat) else None
+        self._format: ColumnFormat | TagFormat | None = (
+            stored if isinstance(stored, ColumnFormat) else None
+        )
         self._sample: tuple[Table, Array, Array] | None = None  # rows, truth, random keys
         self._rng = np.random.default_rng(0)
 

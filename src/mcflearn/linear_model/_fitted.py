@@ -150,7 +150,8 @@ class PredictsClasses(ClassifierMixin, PredictorEstimator):
             check_consistent_length(predicted, y, sample_weight)
             truth = np.ravel(y)
             truth = truth.astype(self.classes_.dtype) if truth.dtype.kind in "mM" else truth
-            return float(np.average(predicted == truth.astype(object), weights=sample_weight))
+            weights = None if sample_weight is None else np.asarray(sample_weight)
+            return float(np.average(predicted == truth.astype(object), weights=weights))
         if predicted.dtype.kind in "fmM":  # scikit-learn takes these for amounts
             both = np.append(predicted, np.asarray(y, predicted.dtype))
             predicted, y = np.split(np.unique(both, return_inverse=True)[1], [len(predicted)])

@@ -69,7 +69,8 @@ class TunedFit(LinearModel):
             to_split, scorer = self._route(data, sample_weight, groups, params)
             rng = as_generator(self.random_state)
             cv, groups = self.cv, to_split.pop("groups", None)
-            if cv is None and for_classes and goal.needs_every_row(data.n_rows, len(data.classes)):
+            n_classes = 0 if data.classes is None else len(data.classes)
+            if cv is None and for_classes and goal.needs_every_row(data.n_rows, n_classes):
                 cv = DEFAULT_FOLDS
             splits = make_folds(data, rng, cv, groups, None, to_split, goal.keep_out_of_fold)
             test = check_test_corruption(self.test_corruption)

@@ -91,7 +91,7 @@ class _TableModel(PredictsTables):
         trained = train_table(source, vars(self), extra)
         if (found := trained.out_of_fold_) is not None and source.n_rows < len(table):
             trained = replace(trained, out_of_fold_=found.spread(examples.table.lines, len(table)))
-        vars(self).update(vars(trained))
+        self.__dict__.update(vars(trained))
         return self
 
     def _examples(

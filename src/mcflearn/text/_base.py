@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from mcflearn._core.fitting.data import Data
 from mcflearn._core.linalg.workers import Workers
 from mcflearn._io.files import Table, as_table
-from mcflearn._selection.goal import NO_GOAL, Goal
+from mcflearn._selection.goal import NO_GOAL, Goal, MetricScorer
 from mcflearn._selection.out_of_fold import OutOfFold
 from mcflearn._selection.scorer import Scorer
 from mcflearn._types import Array, Rows, Seed
@@ -80,10 +80,8 @@ class TextEstimator(PredictorEstimator):
     ) -> OutOfFold | None:
         budget = self.time_budget
         seconds = np.inf if budget is None else check_non_negative("time_budget", budget)
-        deadline, scorer = (
-            time.monotonic() + seconds,
-            goal.scorer(labels.classes, labels.class_factors),
-        )
+        deadline = time.monotonic() + seconds
+        scorer: MetricScorer | Scorer | None = goal.scorer(labels.classes, labels.class_factors)
         fixed = {field.name: getattr(self, field.name) for field in fields(Member)}
         if self.scoring is not None:
             # The search numbers only the rows that have weight.

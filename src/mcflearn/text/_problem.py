@@ -88,7 +88,7 @@ class TextProblem:
         # The outputs of classes that have no rows here, as when a fold holds out a whole group.
         self.unseen = np.zeros(self._shape[1], bool)
         if self._training.kind == "classes" and self._shape[1] > 1:
-            self.unseen = np.equal(self._training.class_weights, 0)
+            self.unseen = np.asarray(self._training.class_weights) == 0
         # Each feature's root mean square.
         columns = self._training.columns
         self.spreads = np.sqrt(columns.variance + columns.mean**2).astype(np.float32)

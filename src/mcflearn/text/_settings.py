@@ -115,10 +115,11 @@ class TextOptions:
         check_choice("loss", loss, ["auto", *LOSSES])
         loss = "squared_hinge" if loss == "auto" else loss
         noise = "blankout" if isinstance(noise, str) and noise == "auto" else noise
-        if isinstance(noise, list | tuple) or np.ndim(level := fixed.get("noise_level")):
+        level = fixed.get("noise_level")
+        if isinstance(noise, list | tuple) or (level is not None and np.ndim(level)):
             raise ValueError(
                 "noise and noise_level must be one noise and one number, since the columns are "
-                f"not known in advance; got {noise!r} and {fixed.get('noise_level')!r}."
+                f"not known in advance; got {noise!r} and {level!r}."
             )
         instance, lost_shares = as_noise(noise), _lost_shares(test_corruption)
         if encoder is not None and instance.non_negative:
@@ -208,7 +209,10 @@ def _given_average(
             f"best_params_; got {others!r}."
         )
     shares = [other["share"] for other in others]
-    if not all(isinstance(share, Real) and share > 0 for share in shares) or not sum(shares) < 1:
+    if (
+        not all(isinstance(share, Real) and float(share) > 0 for share in shares)
+        or not sum(shares) < 1
+    ):
         raise ValueError(f"The shares of average_with must be above 0 and sum to under 1: {shares}")
     rest = [_checked_fields({name: other[name] for name in names}, noise) for other in others]
     return tuple(Member(**each) for each in (first, *rest)), (1.0 - sum(shares), *shares)

@@ -63,8 +63,8 @@ class Density(Part):
 
     def take(self, columns: Array) -> "Density":
         """The marginal density of some columns."""
-        parts = (part[:, columns] for part in (self.means, self.loadings, self.noise))
-        return Density(self.shares, *parts, self.floor[columns])
+        means, loadings, noise = (a[:, columns] for a in (self.means, self.loadings, self.noise))
+        return Density(self.shares, means, loadings, noise, self.floor[columns])
 
     @cached_property
     def conditioner(self) -> Conditioner:

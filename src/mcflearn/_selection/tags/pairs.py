@@ -26,7 +26,7 @@ class Pairs:
     @classmethod
     def of(cls, held_out: OutOfFold) -> Self:
         scores, rng = held_out.scores, np.random.default_rng(0)
-        wanted = max(FEWEST_PAIRS, PAIRS_PER_POSITIVE * np.count_nonzero(held_out.target))
+        wanted = max(FEWEST_PAIRS, PAIRS_PER_POSITIVE * int(np.count_nonzero(held_out.target)))
         share = min(1.0, wanted / scores.size)
         sample = scores.ravel()[rng.integers(scores.size, size=min(scores.size, SAMPLED_SCORES))]
         is_sure = held_out.target | (scores > np.quantile(sample, 1 - share))

@@ -31,7 +31,8 @@ def holds_tags(y: Rows) -> bool:
     """
     if sparse.issparse(y):
         return True
-    if len(shape := getattr(y, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(y, "shape", ())
+    if len(shape) == 2:
         return bool(shape[1] > 1)
     is_typed = getattr(getattr(y, "dtype", None), "kind", "O") != "O"
     if is_typed or isinstance(y, str) or not isinstance(y, Iterable):

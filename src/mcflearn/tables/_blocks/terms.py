@@ -100,7 +100,7 @@ class TermsBlock(Block):
 
     def has_gaps(self, values: Array) -> Array:
         """Whether each row lacks an amount that some term reads."""
-        return np.isnan(values[:, self._amounts_read]).any(axis=1)
+        return np.asarray(np.isnan(values[:, self._amounts_read]).any(axis=1))
 
     def deviations(self, values: Array, coef: Array) -> Draws:
         """Yield rows with gaps, and how their completions' scores differ from their mean."""
@@ -209,7 +209,7 @@ class TermsBlock(Block):
     def _mean_features(
         self, values: Array, completed: Iterable[tuple[Array, Array]], dtype: type = np.float64
     ) -> Array:
-        X = np.empty((len(values), self.terms.n_dense), dtype)
+        X: Array = np.empty((len(values), self.terms.n_dense), dtype)
         for rows in self._batches(np.flatnonzero(~self.has_gaps(values)), 1):
             X[rows] = self.terms.dense(values[rows])
         for rows, features in completed:

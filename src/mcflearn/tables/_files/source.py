@@ -187,7 +187,7 @@ class _Labels:
         """Tags are counted once they are stored: the scan has seen only their combinations."""
         if not isinstance(self.format, TagFormat):
             return self
-        typed = batches.reduce(_count_tags, Counter.__add__)
+        typed = batches.reduce(_count_tags, lambda first, second: first + second)
         read = tags_of(typed, self.name, (), self.format, notes)
         counts: dict[object, int] = dict.fromkeys(tag_order(read.values(), self.format), 0)
         places = {tag: place for place, tag in enumerate(counts)}

@@ -194,7 +194,7 @@ class VariableBlock(Block):
 
     @cached_property
     def columns(self) -> tuple[str, ...]:  # type: ignore[override]
-        return tuple(column.name for column in (*self.numbers, *self.categories))
+        return (*(c.name for c in self.numbers), *(c.name for c in self.categories))
 
     @property
     def n_features(self) -> int:
@@ -215,7 +215,7 @@ class VariableBlock(Block):
             X[places == EMPTY, index] = self._empty_code(category)
             known |= places >= 0
             notes += remarks
-        return Encoded(self._with_derived(X), known, tuple(notes))
+        return Encoded(self._with_derived(X), np.asarray(known), tuple(notes))
 
     def corrupt(self, table: Table, X: Matrix, damage: "Damage") -> Matrix:
         X = X.copy()
