@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-wheel test-lowest benchmarks
+.PHONY: demo test lint docs test-wheel test-lowest benchmarks
 
 demo: .venv/base.installed
 	$(BIN)/python examples/demo.py
@@ -14,6 +14,10 @@ lint: .venv/test.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site, in build/site. A broken link or docstring fails the build.
+docs: .venv/docs.installed
+	$(BIN)/mkdocs build --strict
 
 # The main job from an empty folder, in a new environment that holds only the built wheel.
 test-wheel:
