@@ -1,11 +1,12 @@
 """Several tags for one text: python -m benchmarks.tags [SET ...]
 
-The peer is one one-vs-rest LinearSVC fit on word and character tf-idf. Its C and its threshold are
-those that do best on the test texts. Times are CPU seconds on one thread, with the vectorising.
+The peer is one one-vs-rest LinearSVC fit on word and character tf-idf. Its threshold is the one
+that does best on the test texts. Times are CPU seconds on one thread, with the vectorising.
 """
 
 import sys
 import time
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.metrics import f1_score
@@ -19,7 +20,7 @@ from benchmarks.text_peers import CHARACTERS, WORDS, tfidf
 from benchmarks.text_speed import megabytes
 from mcflearn import TextClassifier
 
-BEST_C = {"cooking": 0.3, "goemotions": 0.1}
+PEER_C = {"cooking": 0.3, "goemotions": 0.1}
 THRESHOLDS = np.arange(-0.8, 0.05, 0.05)
 
 
@@ -31,7 +32,7 @@ def figures(truth: np.ndarray, scores: np.ndarray, chosen: np.ndarray) -> list[s
     return [f"{figure:.3f}" for figure in (at_1, *f1)]
 
 
-def rows(name: str):
+def rows(name: str) -> Iterator[list[str]]:
     (train, tags), (test, test_tags) = datasets.tagged(name), datasets.tagged(name, "test")
     binarizer = MultiLabelBinarizer().fit(tags + test_tags)
     Y, truth = binarizer.transform(tags), binarizer.transform(test_tags)
@@ -42,7 +43,7 @@ def rows(name: str):
         wide[:, seen] = scores
         return wide
 
-    TextClassifier(n_jobs=1).fit(train[:1000], tags[:1000])  # compiles
+    TextClassifier(n_jobs=1).fit(train[:300], tags[:300])  # compiles
     began = time.process_time()
     model = TextClassifier(n_jobs=1).fit(train, tags)
     cost = duration(time.process_time() - began), f"{megabytes(model):.1f} MB"
@@ -50,7 +51,7 @@ def rows(name: str):
     yield [name, "TextClassifier", *figures(truth, scores, binarizer.transform(chosen)), *cost]
 
     began, vectorizer = time.process_time(), tfidf(WORDS, CHARACTERS)
-    peer = OneVsRestClassifier(LinearSVC(C=BEST_C[name]))
+    peer = OneVsRestClassifier(LinearSVC(C=PEER_C[name]))
     peer.fit(vectorizer.fit_transform(train), Y[:, seen])
     size = sum(each.coef_.nbytes for each in peer.estimators_) / 1e6
     cost = duration(time.process_time() - began), f"{size:.0f} MB"
@@ -61,7 +62,7 @@ def rows(name: str):
 
 def main() -> None:
     header = ["Set", "Model", "Precision at 1", "Micro F1", "Macro F1", "Training", "Size"]
-    print_table(header, (row for name in sys.argv[1:] or BEST_C for row in rows(name)))
+    print_table(header, (row for name in sys.argv[1:] or PEER_C for row in rows(name)))
 
 
 if __name__ == "__main__":

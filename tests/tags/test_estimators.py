@@ -191,6 +191,9 @@ def test_bad_tags_are_refused(y, options, words):
 
 
 def test_the_link_is_inverted_and_bent():
-    link, scores = TagLink(scale=2.0, slopes=(1.5, 4.0, 3.0)), np.linspace(-4, 4, 33)[:, None]
-    assert_allclose(link.log_odds(np.array([1, -0.5, -1, -2])), [2, -1.5, -4.25, -11.25])
+    link, scores = (
+        TagLink(scale=2.0, slopes=(1.5, 1.5, 1.5, 4.0, 3.0)),
+        np.linspace(-4, 4, 33)[:, None],
+    )
+    assert_allclose(link.log_odds(np.array([1, -0.5, -1, -2])), [2, -1.5, -4.25, -10.75])
     assert_allclose(link.scores_of(link.log_probabilities(scores), scores), scores, atol=1e-9)

@@ -7,7 +7,7 @@ unlike members run on the same folds, and their out-of-fold scores say what shar
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -170,11 +170,16 @@ class TextSearch:
         return best, clean
 
     def _best_of(self, singles: list[TextResult]) -> TextResult:
-        """Their average, unless the user's scorer prefers one of them alone."""
+        """Their average, unless the user's scorer, or for tags the loss, prefers one alone."""
         members = [single.candidate.members[0] for single in singles]
         shares = np.ones(1)
         if len(members) > 1:
             scores = [self._out_of_fold(Setting((member,))) for member in members]
+            if self._labels.kind == "tags":  # whose raw scores are far from log odds
+                scores = [
+                    cast("TagCalibration", s.calibration).in_log_odds(s.out_of_fold)
+                    for s in singles
+                ]
             shares = find_shares(scores, self._class_sizes)
         order = [i for i in np.argsort(-shares, kind="stable") if shares[i] >= LEAST_SHARE]
         # Rounded, so that best_params_ can be read and typed.
@@ -184,7 +189,7 @@ class TextSearch:
         if self._options.stacking is None and not self._search.out_of_time:
             stacked = self._evaluate(average, stacking=True)
             best = best if best.beats(stacked) else stacked
-        for single in singles if self._options.scorer else ():
+        for single in singles if self._options.scorer or self._labels.kind == "tags" else ():
             best = single if single.beats(best) else best
         return best
 

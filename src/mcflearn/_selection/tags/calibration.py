@@ -37,6 +37,7 @@ MOST_STEPS, LOG_SLOPE_LIMIT = 40, 8.0
 class TagCalibration(Calibration):
     """The link and the rule apply to ``stretch * scores + shift``."""
 
+    link: TagLink
     stretch: Array  # (n_tags,)
     rule: TagRule
 
@@ -45,6 +46,9 @@ class TagCalibration(Calibration):
 
     def unshifted(self, scores: Array) -> Array:
         return (scores - self.shift) / self.stretch
+
+    def in_log_odds(self, held_out: OutOfFold) -> OutOfFold:
+        return replace(held_out, scores=self.link.log_odds(self.shifted(held_out.scores)))
 
     def choose(self, scores: Array) -> Array:
         return self.rule.classes(self.shifted(scores), self.link)
@@ -57,7 +61,7 @@ def calibrate_tags(held_out: OutOfFold, scale: float, sizes: Array) -> TagCalibr
     stretch, shift, link = _fit_curves(held_out, scale, trend)
     log_odds = link.log_odds(stretch * held_out.scores + shift)
     rule = choose_tag_rule(replace(held_out, scores=log_odds))
-    return TagCalibration(link, shift, stretch=stretch, rule=rule)
+    return TagCalibration(link=link, shift=shift, stretch=stretch, rule=rule)
 
 
 def shared_link(left_out: Scored | None, link: TagLink) -> TagLink:

@@ -14,7 +14,7 @@ from mcflearn._utils.schema import Schema, finite, one_of, require, tuple_of
 # Keeps a probability that rounds to 1 from having infinite log odds.
 _LEAST_DOUBT = 1e-16
 # The scaled scores below which each of a link's slopes begins. Part of the model file's meaning.
-KNOTS = (0.0, -1.5, -3.0)
+KNOTS = (0.0, -0.5, -1.0, -1.5, -2.5)
 
 
 @dataclass(frozen=True)
