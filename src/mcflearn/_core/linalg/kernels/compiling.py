@@ -77,8 +77,8 @@ def summing_kernel(function: Kernel) -> Kernel:
 
 def inlined(function: Kernel) -> Kernel:
     """For a part of a kernel. It cannot be called from Python, and is cached with its callers."""
-    options = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
-    return numba.njit(fastmath={"contract"}, **options)(function)
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(fastmath={"contract"}, **OPTIONS, **options)(function)
 
 
 def is_cached(compiled: Kernel) -> bool:
