@@ -125,7 +125,8 @@ class PredictsClasses(ClassifierMixin, PredictorEstimator):
         if not predictor.needs_word:
             return predictor.answer(self._scores(X), None)
         table = self._table(X)
-        return predictor.answer(predictor.predict(table).scores, table)
+        text = predictor.features.only_text
+        return predictor.answer(self._scores(table.strings(text) if text else table), table)
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure the share of rows that are predicted rightly. An abstention is not right.

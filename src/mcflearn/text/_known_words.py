@@ -12,8 +12,18 @@ from mcflearn.text._tokens.vocabulary import Vocabulary
 def have_known_word(texts: list[str], vocabulary: Vocabulary) -> Array:
     if vocabulary.words is None:
         return np.ones(len(texts), bool)
-    corpus = tokenize(texts)
-    return _have_any(corpus, vocabulary.words.knows(corpus.words))
+    # Most texts start with a known word, which spares them the tokeniser.
+    found = vocabulary.words.knows(list(map(_first_plain_word, texts)))
+    if len(rest := np.flatnonzero(~found)):
+        corpus = tokenize([texts[row] for row in rest.tolist()])
+        found[rest] = _have_any(corpus, vocabulary.words.knows(corpus.words))
+    return found
+
+
+def _first_plain_word(text: str) -> str:
+    """ASCII letters and digits between spaces are always one token. A space is never one."""
+    plain = (word for word in text.split(maxsplit=3)[:3] if word.isascii() and word.isalnum())
+    return next(plain, " ").lower()
 
 
 def share_a_word(texts: list[str]) -> Array:
