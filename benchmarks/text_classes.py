@@ -38,7 +38,7 @@ def measure(n_classes: int) -> list[str]:
 
 
 def main() -> None:
-    counts = [int(count) for count in sys.argv[1:]] or [2_500, 10_000]
+    counts = [int(count) for count in sys.argv[1:]] or [1_300, 10_000]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         header = ["Classes", "CPU time", "Peak memory", "File", "Test error"]
         print_table(header, pool.map(measure, counts))

@@ -59,7 +59,7 @@ FEW_TEXTS = 2000
 # finding it. On five tags of goemotions, judged on other training texts, these were the best of
 # 18, with 4% more average precision than any of those. They join in when a metric is asked for.
 RARE_CLASS_MEMBERS = (Member(0.0, 32.0, 1.0, 0.8), Member(0.5, 8.0, 1.0, 0.8))
-# Past this many stored values times outputs, a fit takes ten seconds, and two members must do.
+# Past this many stored values times outputs, a fit takes most of a minute, and two members must do.
 MOST_WORK = 16e9
 # Other noises add far more variance to tf-idf values than blankout does at the same level.
 OTHER_LEVEL_SCALE = 0.1
