@@ -279,7 +279,7 @@ class Predictor(Part):
             graph.output("probabilities", probabilities, [len(classes)])
             return
         is_whole = classes.dtype.kind in "biuf" and np.abs(classes.astype(float)).max() < 2**63
-        if is_whole:
+        if is_whole and not (classes.astype(float) % 1).any():
             labels = np.append(classes.astype(np.int64), np.iinfo(np.int64).min)
         else:
             labels = np.array([*self.labels, "NaN" if "" in self.labels else ""], dtype=object)

@@ -61,6 +61,14 @@ def test_probabilities_agree_with_holes_offsets_and_extremes(run, model, n_class
     assert json.loads(run.metadata["classes"]) == model.classes_.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:.*alone gives the target away")
+def test_labels_with_fractions_are_not_rounded(run):
+    stars = np.tile([3.5, 4.0, 4.5], 20)
+    x = stars + np.random.default_rng(0).normal(0, 0.1, 60)
+    model = TableClassifier(**QUICK).fit({"x": x}, stars)
+    assert run(model, stars[:3, None])[0].tolist() == ["3.5", "4", "4.5"]
+
+
 @pytest.mark.parametrize("n_rows", [1, 50])
 def test_regression_agrees_in_float64(run, n_rows):
     X, y = load_diabetes(return_X_y=True, scaled=False)
