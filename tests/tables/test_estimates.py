@@ -7,6 +7,7 @@ import pytest
 
 from mcflearn import TableClassifier, TableRegressor
 from mcflearn.cli import main
+from mcflearn.tables import read_table
 from tests.io.models.kinds import QUICK
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*alone gives the target away")
@@ -62,6 +63,26 @@ def test_rows_in_date_order_are_judged_on_later_ones():
     timed = TableRegressor(n_jobs=1).fit(frame, time="day").held_out_
     assert timed.error > 2 * held_out.error
     assert (timed.rows, timed.later_rows) == (500, None)
+
+
+def test_times_given_as_text_are_ordered_as_dates():
+    X, y = spread_out(60)
+    days = [*pd.date_range("2020-01-20", periods=60).strftime("%d/%m/%Y")]
+    days[0] = None
+    model = TableClassifier(keep_out_of_fold=True, **QUICK).fit(X, y > 60, time=days)
+    held_out = np.isfinite(model.out_of_fold_.label_probabilities)
+    assert np.flatnonzero(held_out).tolist() == list(range(30, 60))
+
+
+@pytest.mark.filterwarnings("ignore:.*no label")
+def test_rows_of_a_file_keep_their_places_when_one_has_no_label(tmp_path):
+    X, y = spread_out(60)
+    X["label"] = np.where(y > 60, "high", "low")
+    X.loc[5, "label"] = ""
+    X.to_csv(path := tmp_path / "rows.csv", index=False)
+    model = TableClassifier(keep_out_of_fold=True, **QUICK)
+    model.fit(read_table(path), sample_weight=1.0 * (np.arange(60) != 20))
+    assert np.flatnonzero(np.isnan(model.out_of_fold_.label_probabilities)).tolist() == [5, 20]
 
 
 def test_weights_count_in_the_fit_and_in_the_error():

@@ -89,8 +89,8 @@ class _TableModel(PredictsTables):
         extra = None if unlabelled is None else self._as_table(unlabelled)
         source = by_row.applied_to(TableSource.of(examples), len(table))
         trained = train_table(source, vars(self), extra)
-        if (found := trained.out_of_fold_) is not None and source.n_rows < len(table):
-            trained = replace(trained, out_of_fold_=found.spread(examples.table.lines, len(table)))
+        if (found := trained.out_of_fold_) is not None and examples.positions is not None:
+            trained = replace(trained, out_of_fold_=found.spread(examples.positions, len(table)))
         self.__dict__.update(vars(trained))
         return self
 

@@ -38,6 +38,7 @@ class Examples:
     notes: tuple[str, ...]  # what the user should be told
     target_format: ColumnFormat | TagFormat | None = None  # how a number or tags were read
     tags: Array | None = None
+    positions: Array | None = None  # in the table that was given, if some rows had no label
 
     @property
     def n_labels(self) -> int:
@@ -65,7 +66,8 @@ def read_examples(
     rows = table.take(found.rows) if found.unlabelled else table
     summary = summarize(rows) if found.unlabelled else summary
     examples = label_rows(rows, found.values, found.task, roles, found.name, found.notes, summary)
-    return replace(examples, target_format=found.format)
+    positions = found.rows if found.unlabelled else None
+    return replace(examples, target_format=found.format, positions=positions)
 
 
 def tag_rows(

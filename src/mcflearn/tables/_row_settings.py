@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mcflearn._io.files import InputError, Table
+from mcflearn._io.files import InputError, Table, as_table
 from mcflearn._io.files.errors import shown
 from mcflearn._io.files.table import name_key
 from mcflearn._types import Array
@@ -55,8 +55,10 @@ class RowSettings:
                 values = check_weights(given, n_rows) if field == "weight" else np.asarray(given)
                 if values.shape != (n_rows,):
                     raise ValueError(f"{field} has {values.size} entries and X has {n_rows} rows.")
+                if field == "time" and values.dtype.kind in "OSU":
+                    values = _given_times(given, source.sample.table)
                 found[field] = (
-                    values if n_rows == source.n_rows else values[source.sample.table.lines]
+                    values if source.sample.positions is None else values[source.sample.positions]
                 )
         weight, groups, time = map(found.get, readers)
         return replace(source, weight=weight, groups=groups, time=time)
@@ -75,7 +77,16 @@ def read_groups(source: TableSource, name: str) -> Array:
 
 def read_times(source: TableSource, name: str) -> Array:
     form = source.sample.roles.formats.get(name) or _format(source.sample.table, name, None)
-    times = np.concatenate(source.map(partial(_numbers, form, name)))
+    return _checked_times(np.concatenate(source.map(partial(_numbers, form, name))), name)
+
+
+def _given_times(given: ArrayLike, beside: Table) -> Array:
+    """Read as a column would be, since dates that are text do not sort by time."""
+    table = replace(as_table({"time": given}), decimal=beside.decimal, date_order=beside.date_order)
+    return _checked_times(_numbers(_format(table, "time", None), "time", table), "time")
+
+
+def _checked_times(times: Array, name: str) -> Array:
     if np.isnan(times).mean() > 0.5:
         raise InputError(f"Column {shown(name)} must hold dates or numbers, to order the rows by.")
     return times
