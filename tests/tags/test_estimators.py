@@ -48,6 +48,12 @@ def test_predictions_come_in_the_form_that_was_given(form, tmp_path):
     assert model.score(NEW_X, convert(NEW_Y)) == model.score(NEW_X, NEW_Y) > 0.6
 
 
+def test_a_frame_of_strings_is_read_and_the_index_is_kept():
+    model = MCFClassifier().fit(frame(X), pd.DataFrame(Y, columns=TAGS).astype(str))
+    found = model.predict(frame(NEW_X)[::-1])
+    assert micro_f1(found.sort_index()) > 0.86
+
+
 @pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
 def test_a_plain_fit_is_one_fit_for_each_tag(loss):
     model = MCFClassifier(loss=loss, noise="gaussian", noise_level=0.2, tol=1e-8)

@@ -19,7 +19,7 @@ from mcflearn._selection.tags.deciding import HeldOutTags
 from mcflearn._selection.tags.rule import TagRule
 from mcflearn._selection.thresholds import Decision
 from mcflearn._types import Array, Rows
-from mcflearn._utils.tags.format import TagFormat
+from mcflearn._utils.tags.format import TagFormat, with_index_of
 from mcflearn._utils.tags.scoring import exact_matches
 from mcflearn._utils.validation import check_weights
 from mcflearn.linear_model._blocks import Contribution
@@ -122,6 +122,8 @@ class PredictsClasses(ClassifierMixin, PredictorEstimator):
             list of lists, an array, a sparse matrix or a dataframe.
         """
         predictor = self._predictor()
+        if predictor.kind == "tags":
+            return with_index_of(X, predictor.decide(self._scores(X)))
         if not predictor.needs_word:
             return predictor.answer(self._scores(X), None)
         table = self._table(X)

@@ -68,6 +68,11 @@ class TagFormat(Part):
         return nw.from_dict(columns, backend=self.container).to_native()
 
 
+def with_index_of(X: Rows, tags: Rows) -> Rows:
+    """pandas joins by index, so predictions in a pandas frame take that of any pandas input."""
+    return tags.set_axis(X.index) if hasattr(X, "iloc") and hasattr(tags, "iloc") else tags
+
+
 def tag_lists(chosen: Array, tags: Array, scores: Array | None = None) -> list[list[object]]:
     """Each row's tags, in the order of ``tags``, or with the highest of ``scores`` first.
 

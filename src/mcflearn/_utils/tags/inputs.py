@@ -13,6 +13,7 @@ from mcflearn._utils.tags.format import DTYPES, Container, TagFormat
 from mcflearn._utils.validation import check_labels, check_length, check_structure
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_ZEROS, _ONES = ("0", "0.0", "False"), ("1", "1.0", "True")
 
 
 class Tagged(NamedTuple):
@@ -152,7 +153,7 @@ def _of_matrix(y: Matrix, container: Container) -> Tagged:
         y.sum_duplicates()
     values = y.data if sparse.issparse(y) else y
     if values.dtype.kind == "O":  # whose missing values may refuse to be compared
-        is_flag = np.isin(values.astype(str), ("0", "1", "0.0", "1.0", "False", "True"))
+        is_flag = np.isin(values.astype(str), (*_ZEROS, *_ONES))
     else:
         is_flag = (values == 0) | (values == 1)
     if not is_flag.all():
@@ -160,7 +161,8 @@ def _of_matrix(y: Matrix, container: Container) -> Tagged:
             f"y has shape {y.shape}, so it must be a 0/1 matrix of tags, but it holds "
             f"{values[~is_flag].tolist()[0]!r}. For one label a row, y should be a 1d array."
         )
-    matrix = sparse.csr_matrix(y.astype(bool))
+    is_set = np.isin(y.astype(str), _ONES) if y.dtype.kind == "O" else y.astype(bool)
+    matrix = sparse.csr_matrix(is_set)
     matrix.eliminate_zeros()
     dtype = y.dtype.name if y.dtype.name in DTYPES else "int64"
     return Tagged(np.arange(y.shape[1]), matrix, TagFormat(container, dtype))
