@@ -76,6 +76,7 @@ def test_terms_chosen_from_noise_do_not_flatter_the_held_out_error():
 
 def test_gaps_are_averaged_through_a_curve(regressor):
     X, y = rides(300, seed=1)
+    X, y = X.dropna(), y[X.tip.notna()]  # beside a lost x, a lacking tip tells nothing
     assert rmse(regressor, X.assign(x=np.nan), y) < 0.45
     # The mean of x squared is 4/3, where the square of the mean is 0.
     blind = regressor.predict(X.assign(x=np.nan, near_x=np.nan))
@@ -89,6 +90,13 @@ def test_rare_absence_is_not_taken_for_a_sign():
     assert np.mean(model.predict(X.assign(town=None)) - model.predict(X)) == pytest.approx(
         0, abs=0.5
     )
+
+
+def test_a_gap_tells_nothing_in_a_pattern_that_training_never_had(regressor):
+    X = rides(200, seed=1)[0].fillna({"tip": 0})
+    for rows, effect in ((X, 1), (X.assign(near_x=np.nan), 0.3)):  # 0.3 of rows lack a tip
+        change = regressor.predict(rows.assign(tip=np.nan)) - regressor.predict(rows)
+        assert change.mean() == pytest.approx(effect, abs=0.15)
 
 
 def test_damage_loses_all_that_comes_from_a_cell(classifier):

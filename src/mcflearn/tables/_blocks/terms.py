@@ -64,6 +64,8 @@ class TermsBlock(Block):
                 require(size == len(levels), "categories")
         n_amounts = self.inputs.n_amounts
         require(self.completer is None or self.completer.n_amounts == n_amounts, "density")
+        markers = self.completer.markers if self.completer else ()
+        require(set(markers) <= set(self.inputs.markers), "density")
         require(self.empty_variance > 0, "variances")
 
     @property
@@ -170,12 +172,8 @@ class TermsBlock(Block):
             variances[rows] = np.square(deviations).mean(axis=(1, 2))
         unknown = np.isnan(values)
         if self.completer is not None:
-            unknown[
-                :,
-                np.setdiff1d(np.arange(self.inputs.n_amounts), self.completer.apart).astype(
-                    np.intp
-                ),
-            ] = False
+            completed = np.delete(np.arange(self.inputs.n_amounts), list(self.completer.apart))
+            unknown[:, completed] = False
         if unknown.any():
             for _, used, _, shape in self._shapes(coef):
                 variances[unknown[:, used].any(axis=1)] += shape.size**2
@@ -185,7 +183,9 @@ class TermsBlock(Block):
         """A row with gaps gives NaN, since the graph has no density to average over."""
         variables = self.inputs.onnx_variables(graph)
         features = self.terms.onnx(graph, variables)
-        if not len(needed := np.union1d(self._amounts_read, self.inputs.usually_present)):
+        # Any number's gap can change what the other gaps are taken to mean.
+        deciding = np.arange(len(self.inputs.numbers) if self.inputs.empty_shares else 0)
+        if not len(needed := np.union1d(self._amounts_read, deciding)):
             return features
         amounts = graph("Concat", *[variables[index] for index in needed], axis=1)
         gaps = graph("ReduceSum", graph.cast(graph("IsNaN", amounts), np.float64), [1])

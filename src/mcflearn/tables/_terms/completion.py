@@ -31,7 +31,10 @@ class Completer(Part):
     bounds: Array  # (2, n_amounts) beyond which a value says no more about the others
     ranked: tuple[int, ...]
     quantiles: Array  # (len(ranked), len(_SCORES))
-    apart: tuple[int, ...] = ()  # left empty, as rows that lack them are unlike those that don't
+    # Amounts that stay empty where the variable in ``markers`` is 1, since such rows are unlike
+    # those that have them.
+    apart: tuple[int, ...] = ()
+    markers: tuple[int, ...] = ()
 
     schema = Schema(
         density=Density,
@@ -39,10 +42,12 @@ class Completer(Part):
         ranked=tuple_of(integer),
         quantiles=floats(2),
         apart=tuple_of(integer),
+        markers=tuple_of(integer),
     )
 
     def check(self) -> None:
         require(self.bounds.shape == (2, self.density.means.shape[1]), "density")
+        require(len(self.markers) == len(self.apart), "density")
         require(self.quantiles.shape == (len(self.ranked), len(_SCORES)), "density")
         require(all(0 <= column < self.n_amounts for column in self.ranked + self.apart), "density")
 
@@ -85,7 +90,7 @@ class Completer(Part):
             drawn[rows] = np.where((places >= taken[rows, None])[:, :, None], draws, drawn[rows])
             taken[rows] += shares
         absent = np.isnan(amounts)
-        absent[:, self.apart] = False
+        absent[:, self.apart] &= values[:, self.markers] != 1
         for column, quantiles in zip(self.ranked, self.quantiles, strict=True):
             if (rows := np.flatnonzero(absent[:, column])).size:
                 drawn[rows, :, column] = np.interp(drawn[rows, :, column], _SCORES, quantiles)

@@ -163,6 +163,7 @@ class TermSearch:
         rows = spread_over(sample.n_rows, 1 if sample.X.shape[1] == n_amounts else EMPTIED_ROWS)
         emptied, weights = self._values[rows], model.fit.weights
         emptied[:, :n_amounts] = np.nan
+        emptied = self._inputs.with_derived(emptied)
         rest = problem.features(sample.X[rows])[:, block.terms.n_dense :]
         scores = block.dense(emptied) @ weights[: block.terms.n_dense] + model.fit.intercept
         scores += rest @ weights[block.terms.n_dense :]
@@ -223,7 +224,8 @@ class TermSearch:
         def problem(features: Features, gaps_apart: bool | None) -> TermProblem:
             completer = self._completer
             if completer and gaps_apart:
-                completer = replace(completer, apart=self._inputs.marked_amounts)
+                amounts, markers = self._inputs.marked_amounts, self._inputs.markers
+                completer = replace(completer, apart=amounts, markers=markers)
             block = TermsBlock(self._inputs, terms[features], completer)
             return TermProblem(
                 block, training_rows(), self._values, rows, self._others, self._workers

@@ -25,6 +25,8 @@ _MONDAY, _MARCH, _LEAP_CYCLE = 4.0, 790.0, 1461.0
 # Absence may mean something if this share of a column's cells is empty, within these counts. What
 # a few odd rows teach would be applied to every row that later loses the cell by chance.
 _EMPTY_SHARE, _EMPTY_COUNTS = 0.01, (20, 200)
+# Patterns of gaps are kept as the bits of an integer, if at most this share of rows has a new one.
+_PATTERN_BITS, _MOST_NEW_PATTERNS = 53, 0.01
 # The differences between the first few dates are variables; all of them would be too many.
 _MOST_DATES_COMPARED = 6
 
@@ -107,6 +109,7 @@ class VariableBlock(Block):
     NaN stands for what is unknown. In the categories named by ``marked``, empty is the last level.
     ``empty_shares`` says how often each marked number, and then category, was empty in training.
     In a row that has lost many cells a gap is more likely an accident, and its mark is unknown.
+    So it is where training had only a few ``patterns`` of empty numbers, and the row has another.
     """
 
     numbers: tuple[NumberColumn, ...]
@@ -114,6 +117,7 @@ class VariableBlock(Block):
     categories: tuple[Category, ...]
     marked: tuple[str, ...] = ()
     empty_shares: tuple[float, ...] = ()
+    patterns: tuple[int, ...] = ()
 
     schema = Schema(
         numbers=tuple_of(NumberColumn),
@@ -121,6 +125,7 @@ class VariableBlock(Block):
         categories=tuple_of(Category),
         marked=tuple_of(str),
         empty_shares=tuple_of(finite),
+        patterns=tuple_of(integer),
     )
 
     def check(self) -> None:
@@ -138,7 +143,7 @@ class VariableBlock(Block):
     ) -> Self:
         """Without ``mark_gaps``, a cell's being empty is taken to say nothing."""
         categories = tuple(c for c in categories if c.levels and not c.is_code)
-        counts = []
+        counts, patterns = [], np.zeros(len(table), np.int64)
         derived, fewest = [], np.clip(_EMPTY_SHARE * len(table), *_EMPTY_COUNTS)
         for kind in ("date", "time"):
             alike = [i for i, column in enumerate(numbers) if column.format.kind == kind]
@@ -146,6 +151,7 @@ class VariableBlock(Block):
             derived += [Derived("difference", pair) for pair in pairs]
         for index, column in enumerate(numbers):
             values = column.values(table)[0]
+            patterns |= np.isnan(values) << index if index < _PATTERN_BITS else 0
             if column.format.kind == "date":
                 parts = {
                     "day of year": column.span > YEAR / 2,
@@ -160,7 +166,11 @@ class VariableBlock(Block):
         marked = tuple(name for name, count in empties.items() if count >= fewest)
         counts += [empties[name] for name in marked]
         shares = tuple(float(count / len(table)) for count in counts)
-        return cls(numbers, tuple(derived), categories, marked, shares)
+        seen, sizes = np.unique(patterns, return_counts=True)
+        # The share of patterns seen once is about the chance that an ordinary row has a new one.
+        is_closed = bool(counts) and (sizes == 1).sum() <= _MOST_NEW_PATTERNS * len(table)
+        usual = tuple(seen.tolist()) if is_closed else ()
+        return cls(numbers, tuple(derived), categories, marked, shares, usual)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -186,6 +196,12 @@ class VariableBlock(Block):
     def marked_amounts(self) -> tuple[int, ...]:
         """The positions of the numbers that have a variable for being empty."""
         return tuple(each.sources[0] for each in self.derived if each.kind == "empty")
+
+    @property
+    def markers(self) -> tuple[int, ...]:
+        """The positions of those variables."""
+        derived = enumerate(self.derived, len(self.numbers))
+        return tuple(index for index, each in derived if each.kind == "empty")
 
     @cached_property
     def usually_present(self) -> Array:
@@ -215,7 +231,7 @@ class VariableBlock(Block):
             X[places == EMPTY, index] = self._empty_code(category)
             known |= places >= 0
             notes += remarks
-        return Encoded(self._with_derived(X), np.asarray(known), tuple(notes))
+        return Encoded(self.with_derived(X), np.asarray(known), tuple(notes))
 
     def corrupt(self, table: Table, X: Matrix, damage: "Damage") -> Matrix:
         X = X.copy()
@@ -224,7 +240,7 @@ class VariableBlock(Block):
             X[damage.cells(column.name, len(X)), index] = 0 if is_zero else np.nan
         for index, category in enumerate(self.categories, self.n_features - len(self.categories)):
             X[damage.cells(category.name, len(X)), index] = self._empty_code(category)
-        return self._with_derived(X)
+        return self.with_derived(X)
 
     def onnx_variables(self, graph: Graph) -> list[str]:
         """A node of shape (n_rows, 1) for each variable."""
@@ -235,7 +251,7 @@ class VariableBlock(Block):
     def _empty_code(self, category: Category) -> float:
         return float(len(category.levels)) if category.name in self.marked else np.nan
 
-    def _with_derived(self, X: Array) -> Array:
+    def with_derived(self, X: Array) -> Array:
         for index, each in enumerate(self.derived, len(self.numbers)):
             X[:, index] = each.of(X)
         if len(self.usually_present):
@@ -244,6 +260,12 @@ class VariableBlock(Block):
             rate = (lost - 1) / len(self.usually_present)
             for (index, code), share in zip(self._marks, self.empty_shares, strict=True):
                 X[((1 - share) * rate > share) & (X[:, index] == code), index] = np.nan
+        if self.patterns:
+            absent = np.isnan(X[:, : min(len(self.numbers), _PATTERN_BITS)])
+            bits = absent @ (1 << np.arange(absent.shape[1]))
+            is_new = (bits > 0) & ~np.isin(bits, self.patterns)
+            for index, code in self._marks:
+                X[is_new & (X[:, index] == code), index] = np.nan
         return X
 
     @cached_property
