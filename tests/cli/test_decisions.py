@@ -91,3 +91,20 @@ def test_uncertain_rows_come_first_across_batches(run, orders, monkeypatch):
 def test_mistakes_are_refused_before_training(run, claims, options, message):
     assert message in run("train", "claims.csv", "-o", "m", *options, status=1).err
     assert not Path("m").exists()
+
+
+@pytest.mark.parametrize("options", [(), ("--memory-limit", "1GB")])
+def test_held_out_numbers_lead_with_the_largest_error(run, write, options):
+    rng = np.random.default_rng(0)
+    x, weight = rng.normal(size=200).round(3), np.arange(200) != 3
+    y = (x + rng.normal(size=200) / 2).round(3)
+    y[7] -= 6
+    rows = [[f"r{k}", x[k], int(weight[k]), y[k]] for k in range(200)]
+    write("sales.csv", [["id", "x", "w", "label"], *rows])
+    run("train", "sales.csv", "-o", "m", "--held-out", "h.csv", "--weight", "w", *QUICK, *options)
+    *scored, last = csv.DictReader(Path("h.csv").read_text().splitlines())
+    assert (len(scored), scored[0]["id"], last["id"], last["prediction"]) == (199, "r7", "r3", "")
+    for row in scored:
+        assert float(row["prediction"]) + float(row["residual"]) == pytest.approx(
+            float(row["label"]), abs=1e-9
+        )

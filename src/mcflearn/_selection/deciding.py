@@ -48,10 +48,36 @@ class OutOfFoldPredictions(NamedTuple):
 
     def spread(self, rows: Array, n_rows: int) -> "OutOfFoldPredictions":
         """These entries at those positions among so many, and nothing at the others."""
-        spread = [np.full((n_rows, *each.shape[1:]), None, each.dtype) for each in self]
-        for wide, each in zip(spread, self, strict=True):
-            wide[rows] = each
-        return OutOfFoldPredictions(*spread)
+        return OutOfFoldPredictions(*(_spread(each, rows, n_rows) for each in self))
+
+
+class OutOfFoldNumbers(NamedTuple):
+    """`OutOfFoldPredictions` for a target that is a number.
+
+    Attributes
+    ----------
+    predictions : ndarray of shape (n_rows,)
+    residuals : ndarray of shape (n_rows,)
+        The target less the prediction.
+    """
+
+    predictions: Array
+    residuals: Array
+
+    @property
+    def suspects(self) -> Array:
+        """The rows' positions, with the largest errors first."""
+        return np.argsort(-np.abs(self.residuals), kind="stable")
+
+    def spread(self, rows: Array, n_rows: int) -> "OutOfFoldNumbers":
+        """These entries at those positions among so many, and NaN at the others."""
+        return OutOfFoldNumbers(*(_spread(each, rows, n_rows) for each in self))
+
+
+def _spread(entries: Array, rows: Array, n_rows: int) -> Array:
+    wide = np.full((n_rows, *entries.shape[1:]), None, entries.dtype)
+    wide[rows] = entries
+    return wide
 
 
 @dataclass(frozen=True, eq=False)

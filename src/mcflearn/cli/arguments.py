@@ -103,7 +103,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="tune and judge on rows that come later by it")
     add("--weight", metavar="COLUMN", help="how much each row counts")
 
-    add = parser.add_argument_group("the decision, for classes").add_argument
+    add = parser.add_argument_group("the decision, and doubtful labels").add_argument
     add(
         "--metric",
         help="tune and set thresholds for f1, macro_f1, balanced_accuracy, average_precision, "

@@ -10,11 +10,12 @@ import numpy as np
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import shown
 from mcflearn._io.files.table import cell_text, unique_names
-from mcflearn._selection.deciding import OutOfFoldPredictions
+from mcflearn._selection.deciding import OutOfFoldNumbers, OutOfFoldPredictions
 from mcflearn._selection.goal import METRICS
 from mcflearn._selection.thresholds import Decision
+from mcflearn._types import Array
 from mcflearn._utils.tags.format import TagFormat
-from mcflearn.cli.predict import DECIMALS
+from mcflearn.cli.predict import DECIMALS, rounded
 from mcflearn.cli.tags import joined
 from mcflearn.cli.terminal import figure
 from mcflearn.cli.writers import Column, open_writer
@@ -23,6 +24,7 @@ from mcflearn.tables._columns.tags import typed_tags
 from mcflearn.tables._source import TableSource
 
 _COLUMNS = ["source", "label", "prediction", "probability", "label_probability"]
+_NUMBER_COLUMNS = ["source", "label", "prediction", "residual"]
 
 
 def leads(decision: Decision) -> bool:
@@ -79,32 +81,44 @@ def describe_decision(decision: Decision) -> list[str]:
 
 
 def write_held_out(
-    found: OutOfFoldPredictions, source: TableSource, predictor: Predictor, arguments: Namespace
+    found: OutOfFoldPredictions | OutOfFoldNumbers,
+    source: TableSource,
+    predictor: Predictor,
+    arguments: Namespace,
 ) -> None:
     """A row that was never held out comes last, with empty cells."""
     ids = [name for name in source.sample.roles.of("id") if name != arguments.group]
     ids += [arguments.group] if arguments.group else []
     batches = source.map(partial(_identify, ids, predictor.target, predictor.target_format))
     copied = [list(chain.from_iterable(parts)) for parts in zip(*batches, strict=True)]
-    guesses = [cell_text(label) for label in found.predictions]
-    places = {label: place for place, label in enumerate(predictor.labels)}
-    # An abstention has the probability of the likeliest class.
-    chosen = np.array([places.get(guess, -1) for guess in guesses])
-    chances = found.probabilities
-    chance = np.where(chosen < 0, chances.max(axis=1), chances[np.arange(len(chosen)), chosen])
-    if predictor.kind == "tags":
-        copied[-1] = [*joined(predictor, copied[-1])]
-        guesses = [*joined(predictor, (tags or () for tags in found.predictions))]
-        chance = chances.max(axis=1)
-    names = [*unique_names([*_COLUMNS, *ids])[len(_COLUMNS) :], *_COLUMNS]
+    if isinstance(found, OutOfFoldNumbers):
+        own, figures = _NUMBER_COLUMNS, [*map(rounded, found)]
+    else:
+        if predictor.kind == "tags":
+            copied[-1] = [*joined(predictor, copied[-1])]
+        guesses, chance = _guesses(found, predictor)
+        copied.append(guesses)
+        own, figures = _COLUMNS, [x.round(DECIMALS) for x in (chance, found.label_probabilities)]
+    names = [*unique_names([*own, *ids])[len(own) :], *own]
     order = found.suspects
-    n_scored = int(np.isfinite(chance).sum())
+    n_scored = int(np.isfinite(figures[0]).sum())
     with open_writer(arguments.held_out, names, raw=False) as write:
         for rows, is_scored in ((order[:n_scored], True), (order[n_scored:], False)):
-            columns: list[Column] = [[cells[row] for row in rows] for cells in (*copied, guesses)]
-            for values in (chance, found.label_probabilities):
-                columns.append(values[rows].round(DECIMALS) if is_scored else [""] * len(rows))
+            columns: list[Column] = [[cells[row] for row in rows] for cells in copied]
+            columns += [values[rows] if is_scored else [""] * len(rows) for values in figures]
             write(columns)
+
+
+def _guesses(found: OutOfFoldPredictions, predictor: Predictor) -> tuple[list[Any], Array]:
+    """Each row's answer and its probability. An abstention has that of the likeliest class."""
+    chances = found.probabilities
+    likeliest = chances.max(axis=1)
+    if predictor.kind == "tags":
+        return joined(predictor, (tags or () for tags in found.predictions)), likeliest
+    guesses = [cell_text(label) for label in found.predictions]
+    places = {label: place for place, label in enumerate(predictor.labels)}
+    chosen = np.array([places.get(guess, -1) for guess in guesses])
+    return guesses, np.where(chosen < 0, likeliest, chances[np.arange(len(chosen)), chosen])
 
 
 def _identify(ids: list[str], target: str, form: object, table: Table) -> list[list[Any]]:

@@ -133,7 +133,7 @@ def _extras(
     """The interval's ends, and contributions that add up to the number or the class's score."""
     columns: list[Column] = []
     if arguments.interval:
-        columns += map(_rounded, predictor.interval(table, scores, arguments.interval).T)
+        columns += map(rounded, predictor.interval(table, scores, arguments.interval).T)
     if count := _reason_count(predictor, arguments):
         from mcflearn.linear_model._contributions import explain_rows
 
@@ -146,7 +146,7 @@ def _extras(
     return columns
 
 
-def _rounded(numbers: Array) -> Array:
+def rounded(numbers: Array) -> Array:
     return np.array([float(f"{number:.{DIGITS}g}") for number in numbers.tolist()])
 
 
@@ -165,7 +165,7 @@ def _tag_chances(labels: Array, chances: Array, scores: Array, top: int | None) 
 
 def _results(predictor: Predictor, table: Table, scores: Array, top: int | None) -> list[Column]:
     if predictor.kind == "number":
-        return list(map(_rounded, predictor.choose(scores).T))
+        return list(map(rounded, predictor.choose(scores).T))
     labels = np.array(predictor.labels, dtype=object)
     chances = predictor.probabilities(scores).round(DECIMALS)
     if predictor.kind == "tags":

@@ -113,6 +113,7 @@ def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dic
         "random_state": arguments.seed,
         "n_jobs": arguments.jobs,
         "verbose": False if arguments.quiet else None,
+        "keep_out_of_fold": arguments.held_out is not None,
     }
     if examples.task != "number":
         weight = "balanced" if arguments.balanced else None
@@ -122,7 +123,6 @@ def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dic
             "metric": arguments.metric,
             "positive_class": arguments.positive,
             "min_precision": arguments.min_precision,
-            "keep_out_of_fold": arguments.held_out is not None,
         }
     for_classes = {
         "--balanced": arguments.balanced,
@@ -130,7 +130,6 @@ def choose_estimator(examples: Examples, arguments: Namespace) -> tuple[str, dic
         "--metric": arguments.metric,
         "--positive": arguments.positive,
         "--min-precision": arguments.min_precision,
-        "--held-out": arguments.held_out,
     }
     if option := next((name for name, given in for_classes.items() if given), None):
         raise InputError(

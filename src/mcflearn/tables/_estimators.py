@@ -260,7 +260,8 @@ class TableRegressor(RegressorMixin, _TableModel):
     """:class:`TableClassifier` for a target that is a number.
 
     Parameters and attributes are those that do not concern classes. The errors in ``held_out_``
-    are root mean squared errors.
+    are root mean squared errors. ``out_of_fold_`` has ``predictions``, ``residuals`` and
+    ``suspects``, the rows with the largest errors first.
 
     Examples
     --------
@@ -290,6 +291,7 @@ class TableRegressor(RegressorMixin, _TableModel):
         date_order: str | None = None,
         absent_as_empty: bool = False,
         encoder: EncoderName | None = None,
+        keep_out_of_fold: bool = False,
     ) -> None:
         self.roles = roles
         self.noise = noise
@@ -305,6 +307,7 @@ class TableRegressor(RegressorMixin, _TableModel):
         self.date_order = date_order
         self.absent_as_empty = absent_as_empty
         self.encoder = encoder
+        self.keep_out_of_fold = keep_out_of_fold
 
     def predict(self, X: Rows) -> Array:
         """Predict each row's number.

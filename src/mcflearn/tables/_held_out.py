@@ -88,8 +88,8 @@ def estimate_error(
     return learned, _with_other_folds(held_out, source, learned, settings), nested
 
 
-def hold_out_in_turn(learner: Learner, learned: Learned, settings: Settings) -> Judged:
-    """Every row's probabilities, for rows on Dask, of which a search holds out only a sample.
+def hold_out_in_turn(learner: Learner, learned: Learned, settings: Settings) -> OutOfFold:
+    """Every row's log probabilities or number, for rows on Dask, where a search takes a sample.
 
     The search is repeated with each fold's weights at 0, and the workers score the rows.
     """
@@ -104,10 +104,10 @@ def hold_out_in_turn(learner: Learner, learned: Learned, settings: Settings) -> 
             predictor = learner.of(replace(source, weight=weight)).learn(quiet).predictor
             scores = np.concatenate(source.map(partial(_scores_by, predictor)))[split.test]
             held = labels.take(split.test)
-            log_p = predictor.log_probabilities(scores)
-            parts.append(OutOfFold(split.test, log_p, held.target, held.weight))
+            guess = scores if predictor.link is None else predictor.log_probabilities(scores)
+            parts.append(OutOfFold(split.test, guess, held.target, held.weight))
             advance(1)
-    return rows_of(source, settings.goal, learned.predictor, OutOfFold.joined(parts))
+    return OutOfFold.joined(parts)
 
 
 def _scores_by(predictor: Predictor, table: Table) -> Array:

@@ -11,14 +11,14 @@ import numpy as np
 
 from mcflearn._io.files import Table
 from mcflearn._io.files.errors import InputError, advice, option, shown
-from mcflearn._selection.deciding import OutOfFoldPredictions
+from mcflearn._selection.deciding import OutOfFoldNumbers, OutOfFoldPredictions
 from mcflearn._selection.metrics import HeldOut
 from mcflearn._selection.thresholds import Decision
 from mcflearn._utils.parameters import check_flag
 from mcflearn.linear_model._blocks import Block
 from mcflearn.linear_model._predictor import Predictor
 from mcflearn.tables._columns.roles import SCALAR_ROLES
-from mcflearn.tables._deciding import Judged, held_out_rows, with_words
+from mcflearn.tables._deciding import Judged, held_out_rows, rows_of, with_words
 from mcflearn.tables._held_out import (
     describe_dependence,
     estimate_error,
@@ -45,7 +45,7 @@ class TrainedTable:
     best_params_: dict[str, Any]
     cv_results_: dict[str, Any]
     decision_: Decision | None = None
-    out_of_fold_: OutOfFoldPredictions | None = None
+    out_of_fold_: OutOfFoldPredictions | OutOfFoldNumbers | None = None
 
 
 def train_table(
@@ -73,13 +73,16 @@ def train_table(
         settings = replace(settings, encoder=encoder)
         learner = Learner(source, settings, unlabelled)
         learned = learner.learn(settings.with_time(0.5 if wanted and is_nested(source) else 1))
-        held_out = judged = decision = out_of_fold = None
+        held_out = judged = decision = None
+        out_of_fold: OutOfFoldPredictions | OutOfFoldNumbers | None = None
         if wanted:
             learned, held_out, judged = estimate_error(learner, learned, settings)
         if source.class_counts:
             predictor, decision, out_of_fold = _decide(learner, learned, settings, judged)
         else:
             predictor = with_intervals(learned, source)
+            if settings.goal.keep_out_of_fold:
+                out_of_fold = _held_out_numbers(learner, learned, settings)
     if encoder and not {"encoder", "text_encoder"} & set(learned.params):
         warnings.warn("The encoder is left out, as it did not lower the error.", stacklevel=3)
     numbers = set(examples.roles.of(*SCALAR_ROLES))
@@ -105,13 +108,22 @@ def _decide(
     """The search's rows set the rule. Those of any nested cross-validation judge it."""
     source, predictor = learner.source, learned.predictor
     if settings.goal.keep_out_of_fold and not source.in_memory:
-        nested = hold_out_in_turn(learner, learned, settings)
+        nested = rows_of(
+            source, settings.goal, predictor, hold_out_in_turn(learner, learned, settings)
+        )
     searched = held_out_rows(source, settings.goal, predictor, learned.out_of_fold)
     searched = with_words(searched, source, predictor)
     judged = searched if nested is None else with_words(nested, source, predictor)
     rule = searched.fit_rule()
     predictor = replace(predictor, rule=rule, positive=searched.positive)
     return predictor, judged.describe(rule), judged.predictions(rule, source.n_rows)
+
+
+def _held_out_numbers(learner: Learner, learned: Learned, settings: Settings) -> OutOfFoldNumbers:
+    source = learner.source
+    held = learned.out_of_fold if source.in_memory else hold_out_in_turn(learner, learned, settings)
+    guess = learned.predictor.decide(held.scores)
+    return OutOfFoldNumbers(guess, held.target[:, 0] - guess).spread(held.rows, source.n_rows)
 
 
 def _notes(blocks: list[Block], table: Table) -> list[str]:
