@@ -130,8 +130,8 @@ class _TableModel(PredictsTables):
 class TableClassifier(PredictsClasses, _TableModel):
     """A self-tuning classifier for a table of texts, numbers, categories and empty cells.
 
-    It is the model of ``mcflearn train``. A table whose only feature is one text gives exactly
-    the model of :class:`TextClassifier`.
+    It is the model of ``mcflearn train``. A table whose only feature is one text gives the model
+    of :class:`TextClassifier`, or that model without noise if its held-out error is lower.
 
     Parameters
     ----------
