@@ -3,12 +3,13 @@ import json
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes, load_digits, load_wine
 from sklearn.pipeline import make_pipeline
 
 import mcflearn
-from mcflearn import MCFClassifier, MCFRegressor, TableClassifier
+from mcflearn import MCFClassifier, MCFRegressor, TableClassifier, TableRegressor
 from tests.io.models.kinds import FIXTURES, QUICK, svmlight_table
 
 
@@ -67,6 +68,17 @@ def test_labels_with_fractions_are_not_rounded(run):
     x = stars + np.random.default_rng(0).normal(0, 0.1, 60)
     model = TableClassifier(**QUICK).fit({"x": x}, stars)
     assert run(model, stars[:3, None])[0].tolist() == ["3.5", "4", "4.5"]
+
+
+def test_dates_with_a_zone_are_given_in_utc(tmp_path):
+    times = pd.date_range("2024-01-01", periods=200, freq="7h", tz="+05:20")
+    X = pd.DataFrame({"at": times})
+    model = TableRegressor(estimate_error=False, n_jobs=1)
+    model.fit(X, np.sin(times.hour / 4) + (times.day_of_week > 4))
+    mcflearn.export_onnx(model, path := tmp_path / "model.onnx", double=True)
+    days = (X - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    [found] = onnxruntime.InferenceSession(path).run(None, {"dates": days.to_numpy()})
+    np.testing.assert_allclose(found[:, 0], model.predict(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("n_rows", [1, 50])

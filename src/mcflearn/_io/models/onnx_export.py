@@ -13,9 +13,10 @@ def export_onnx(model: object, path: str | os.PathLike[str], *, double: bool = F
     """Write a model of numbers, dates and categories as ONNX.
 
     The input ``X`` has a column for each number, with NaN where a value is absent. A table's words
-    go in the input ``categories``, and its dates in ``dates``, as days since 1970. A classifier's
-    outputs are ``label`` and ``probabilities``, and a regressor's is ``prediction``. The metadata
-    ``columns``, ``categories``, ``dates`` and ``classes`` give their order, as JSON lists.
+    go in the input ``categories``, and its dates in ``dates``, as days since 1970, in UTC if
+    training's had a time zone. A classifier's outputs are ``label`` and ``probabilities``, and a
+    regressor's is ``prediction``. The metadata ``columns``, ``categories``, ``dates`` and
+    ``classes`` give their order, as JSON lists.
     A row that lacks a number gets NaN, and the label "" or the least int64. An abstention has
     that label too, beside its probabilities.
 

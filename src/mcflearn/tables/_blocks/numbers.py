@@ -15,6 +15,7 @@ from mcflearn.linear_model._blocks import CellBlock, Encoded
 from mcflearn.linear_model._shapes import Scale, Shape
 from mcflearn.tables._columns.formats import ColumnFormat, describe_strays
 from mcflearn.tables._columns.outliers import isolated
+from mcflearn.tables._columns.times import DAY
 
 if TYPE_CHECKING:
     from mcflearn.tables._columns.roles import Roles
@@ -135,6 +136,10 @@ class NumberColumn(Part):
         """The nodes of `values`."""
         is_date = self.format.kind == "date"
         x = graph.dates(self.name) if is_date else graph.columns([self.name])
+        if offset := self.format.utc_offset:
+            # In whole milliseconds, so that rounding cannot move midnight to the day before.
+            moment = graph("Round", graph("Mul", x, 1000.0 * DAY))
+            x = graph("Div", graph("Add", moment, 60_000.0 * offset), 1000.0 * DAY)
         for outlier in np.array(self.outliers, np.float64 if is_date else graph.dtype).tolist():
             x = graph("Where", graph("Equal", x, outlier), np.nan, x)
         if self.low > -np.inf or self.high < np.inf:
