@@ -145,3 +145,11 @@ def test_columns_that_are_not_tags_are_refused(run, options, words):
     columns["risk"], columns["cost"] = np.where(Y[:, :2], "high", "low").T
     table(**columns).to_csv("rows.csv", index=False)
     assert words in run("train", "rows.csv", *QUICK, *options, status=1).err
+
+
+def test_lists_that_pandas_wrote_to_csv_need_no_separator(run, write):
+    cells = ["['bread', 'rye']", "[]", "[1, 10]", "[draft]"]
+    write("lists.csv", [["x", "label"], *([k % 4 + k / 100, cells[k % 4]] for k in range(40))])
+    run("train", "lists.csv", *QUICK, "--task", "tags")
+    header = run("predict", "tags.mcf", "lists.csv").out.splitlines()[0]
+    assert header.split(",")[1:-1] == ["p_1", "p_10", "p_[draft]", "p_bread", "p_rye"]

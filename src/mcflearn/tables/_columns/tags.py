@@ -1,5 +1,6 @@
 """A target of tags: lists in cells, cells to be split, or several columns."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +22,8 @@ _YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
 _NO = frozenset({"", "0", "0.0", "-1", "false", "f", "no", "n"})
 # Marks that join labels. The loose ones also stand within names, as in "very good" and "C++".
 _MARKS, _LOOSE_MARKS = ",;|", " +/&"
+# A list of strings or numbers, as Python prints it.
+_PRINTED_LIST = re.compile(r"""\[(?:(?:'[^',]*+'|"[^",]*+"|-?+[\d.]++)(?:, ?+)?+)*+\]""")
 # Columns of tags seldom name one twice in a row. Columns such as "low", "low" do.
 _MOST_REPEATS = 0.05
 # This many distinct labels are examined for such marks.
@@ -170,7 +173,7 @@ def _listed_cells(table: Table, name: str, separator: str | None) -> list[list[s
 
 def _split(cell: str, separator: str | None) -> list[str]:
     if separator is None:
-        return [cell]
+        return _split(cell, ",") if _PRINTED_LIST.fullmatch(cell) else [cell]
     cell = cell.strip()
     parts = cell.split() if separator == " " else cell.split(separator)
     if cell[:1] + cell[-1:] == "[]":  # a list as pandas writes it to CSV
