@@ -6,12 +6,14 @@ from mcflearn._selection.metrics import lower_share
 from mcflearn._selection.ranking import Ranking
 from mcflearn._types import Array
 
-# The margin, in standard errors. A one-sided 99% bound leaves room for having tried every floor.
-MARGIN = 2.326
+# The margin, in standard errors: a one-sided 90% bound. The smallest of three that kept the promise
+# within a point in 95% of half splits of out-of-fold training scores, pooled over twelve text sets.
+MARGIN = 1.282
 # No single answer may be this many times likelier to be wrong than the promise allows on average.
-# Otherwise easy rows pay for wild guesses, and the promise breaks once new rows are harder. Set
-# so that it holds on 20news, whose test messages are later than its training messages.
-MOST_RISK = 4
+# Otherwise easy rows pay for wild guesses, and the promise breaks once new rows are harder. Of six
+# limits, this fell least short on held-out training texts that lost words or were of another
+# domain. docs/decisions.md has both trials.
+MOST_RISK = 2
 NEVER = 1.0
 
 

@@ -56,9 +56,9 @@ JOINT_MEMBER, ENCODER_MEMBER = Member(0.0, 2.0, 0.5, 0.7, 2.8), Member(0.7, 225,
 CAUTIOUS_MEMBERS = (Member(0.9, 2.0, 1.0, 0.9), Member(0.5, 0.5, 0.3, 0.9))
 FEW_TEXTS = 2000
 # A rare class has too few texts for the penalties above, which costs little in error but much in
-# finding it. On five tags of goemotions, judged on other training texts, these were the best of
-# 18, with 4% more average precision than any of those. They join in when a metric is asked for.
-RARE_CLASS_MEMBERS = (Member(0.0, 32.0, 1.0, 0.8), Member(0.5, 8.0, 1.0, 0.8))
+# finding it. Of all pairs of 22 members, this one's average had the best mean average precision on
+# held-out training texts of five tags of goemotions. They join in when a metric is asked for.
+RARE_CLASS_MEMBERS = (Member(0.0, 8.0, 1.0, 0.0), Member(0.5, 8.0, 1.0, 0.8))
 # Past this many stored values times outputs, a fit takes most of a minute, and two members must do.
 MOST_WORK = 16e9
 # Other noises add far more variance to tf-idf values than blankout does at the same level.
