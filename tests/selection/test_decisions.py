@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import log_softmax
 from sklearn import metrics
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
@@ -91,13 +92,15 @@ def test_a_threshold_is_not_judged_on_the_rows_that_set_it():
 def test_the_margin_keeps_the_promise_on_small_samples_and_shrinks_on_large_ones():
     def floor(n_rows, seed):
         rng = np.random.default_rng(seed)
-        confidence = rng.uniform(0.5, 1, n_rows)
-        return fit_floor(confidence, rng.random(n_rows) < confidence, np.ones(n_rows), n_rows, 0.9)
+        chance = rng.uniform(0.5, 1, n_rows)
+        # Overconfident, so that the margin sets the floor and the limit on risk does not.
+        right, confidence = rng.random(n_rows) < chance, 0.9 + chance / 10
+        return (fit_floor(confidence, right, np.ones(n_rows), n_rows, 0.9) - 0.9) * 10
 
-    # Above 0.8, exactly nine answers in ten are right.
-    assert np.mean([floor(500, seed) >= 0.8 for seed in range(200)]) > 0.95
+    # Above 0.8, exactly nine answers in ten are right. The bound is at 90% for any one floor.
+    assert np.mean([floor(500, seed) >= 0.8 for seed in range(200)]) > 0.85
     assert 0.8 < np.mean([floor(100_000, seed) for seed in range(5)]) < 0.81
-    perfect = np.full(20, 0.999), np.ones(20, bool), np.ones(20), 20
+    perfect = np.full(14, 0.999), np.ones(14, bool), np.ones(14), 14
     assert fit_floor(*perfect, 0.9) == NEVER
     assert fit_floor(*perfect, best_promise(*perfect)) < NEVER
     assert fit_floor(*perfect, best_promise(*perfect) + 0.01) == NEVER
@@ -161,7 +164,9 @@ def test_the_promise_holds_for_a_rare_class_by_itself_whatever_the_class_weights
 
 def test_lone_rows_that_were_not_held_out_count_as_mistakes():
     scored = calibrated_rows(4000, 2)
-    scored = ScoredRows(np.c_[scored.log_p, np.full((4000, 200), -50)], scored.truth, scored.weight)
+    # Overconfident, so that the mistakes set the floor and the limit on risk does not.
+    log_p = log_softmax(3 * scored.log_p, axis=1)
+    scored = ScoredRows(np.c_[log_p, np.full((4000, 200), -50)], scored.truth, scored.weight)
     floors = []
     for lone in (0, 1):
         goal = Goal(min_precision=0.85, class_sizes=np.r_[2000, 2000, np.full(200, lone)])
