@@ -144,6 +144,8 @@ class HeldOutRows:
         chosen = self.fair_choices() if chosen is None else chosen
         counts, answered = scored.counts(chosen), self._answered(rule, chosen) * scored.weight
         shares, offsets = counts.actual / counts.actual.sum(), _offsets(rule)
+        # Coverage reads no labels, and the floors were set for the saved thresholds.
+        covered = self._answered(rule, scored.choose(offsets))
         figures = scored.ranking_measures(positive) | {
             "threshold": np.nan,
             "chance_precision": shares[shares > 0].mean() if positive is None else shares[positive],
@@ -154,7 +156,7 @@ class HeldOutRows:
             "macro_f1": counts.macro_f1,
             "balanced_accuracy": counts.balanced_accuracy,
             "log_loss": scored.log_loss(),
-            "coverage": answered.sum() / scored.weight.sum(),
+            "coverage": np.average(covered, weights=scored.weight),
             "precision": answered @ (chosen == scored.truth) / (answered.sum() or np.nan),
         }
         if positive is not None and scored.n_classes == 2:
