@@ -106,7 +106,7 @@ class TermsBlock(Block):
 
     def deviations(self, values: Array, coef: Array) -> Draws:
         """Yield rows with gaps, and how their completions' scores differ from their mean."""
-        return self._deviations(partial(self._completed, values), coef)
+        return self._deviations(values, partial(self._completed, values), coef)
 
     def with_shares(
         self, values: Array, scores: Array, coef: Array, link: Link, shares: Array
@@ -203,7 +203,7 @@ class TermsBlock(Block):
         if len(batches := self._batches(np.flatnonzero(self.has_gaps(values)), COMPLETIONS)) == 1:
             completed = partial(iter, list(completed()))
         X = self.terms.with_indicators(self._mean_features(values, completed()), values)
-        deviations = partial(self._deviations, completed) if batches else None
+        deviations = partial(self._deviations, values, completed) if batches else None
         return Encoded(X, inputs.known, inputs.notes, deviations)
 
     def _mean_features(
@@ -217,13 +217,15 @@ class TermsBlock(Block):
         return X
 
     def _deviations(
-        self, completed: Callable[[], Iterable[tuple[Array, Array]]], coef: Array
+        self, values: Array, completed: Callable[[], Iterable[tuple[Array, Array]]], coef: Array
     ) -> Draws:
         for rows, features in completed():
             scores = features @ coef[:, : self.terms.n_dense].T
             scores -= scores.mean(axis=1, keepdims=True)
             if self.empty_shift is not None:
                 lost = np.mean(scores**2, axis=(1, 2), keepdims=True) / self.empty_variance
+                # Training has seen rows with a telling gap, so those need no correction.
+                lost[(values[rows][:, self.inputs.markers] == 1).any(axis=1)] = 0
                 scores += np.minimum(lost, 1) * self.empty_shift
             yield rows, scores
 
