@@ -10,6 +10,7 @@ diabetes and digits.
 import json
 import sys
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -92,6 +93,27 @@ def _wedge(model, as_table=False):
     return model.fit(X, y), rows if as_table else rows.tolist()
 
 
+def _with_sparse_weights():
+    """As pruning leaves a large model."""
+    model = TextClassifier(n_jobs=1).fit(TEXTS, ["a", "b", "c"] * 3 + ["a"])
+    coef = np.where(np.abs(model.coef_) > np.median(np.abs(model.coef_)), model.coef_, 0)
+    model.predictor_ = replace(model.predictor_, coef=sparse.csc_matrix(coef))
+    return model, NEW_TEXTS
+
+
+def _sales():
+    """In date order, with a weekday's effect, a pair, and gaps that say something."""
+    rng = np.random.default_rng(0)
+    days = np.datetime64("2020-01-01") + np.arange(1100)
+    price, size = rng.normal(size=(2, len(days))).round(2)
+    rebate = np.where(rng.random(len(days)) < 0.3, np.nan, rng.random(len(days)).round(2))
+    town = rng.choice(["Oslo", "Rome", "Lima"], len(days))
+    y = 3 * price * size + 4 * np.is_busday(days) + 3 * np.isnan(rebate) + 2 * (town == "Rome")
+    frame = {"day": days.astype(str), "price": price, "size": size, "rebate": rebate, "town": town}
+    model = mcflearn.TableRegressor(n_jobs=1).fit(frame, y + rng.normal(size=len(y)))
+    return model, {name: cells[:7].tolist() for name, cells in frame.items()}
+
+
 _ANY_DEPTH = {"noises": {"thinning": [0.5]}, "test_corruption": ("subsampling", [0, 0.8])}
 _GROUPS = [(Gaussian(np.eye(2)), 0.3, slice(0, 2)), ("blankout", 0.2, [2, 3])]
 KINDS = {
@@ -106,6 +128,12 @@ KINDS = {
     "denoiser": lambda: _iris(mcflearn.MarginalizedDenoiser()),
     "text_classifier": lambda: (TextClassifier(n_jobs=1).fit(TEXTS, MOODS), NEW_TEXTS),
     "text_encoder": _with_encoder,
+    "text_regressor": lambda: (mcflearn.TextRegressor(n_jobs=1).fit(TEXTS, range(10)), NEW_TEXTS),
+    "text_pruned": _with_sparse_weights,
+    "text_decision": lambda: (
+        TextClassifier(metric="f1", min_precision=0.6, n_jobs=1).fit(TEXTS * 30, MOODS * 30),
+        NEW_TEXTS,
+    ),
     "vectorizer": lambda: (TextVectorizer(char_ngrams=(2, 3), min_df=3).fit(TEXTS), NEW_TEXTS),
     "visual_words": lambda: _digits(VisualWords(4, patch_size=3)),
     "image_pipeline": lambda: _digits(
@@ -124,6 +152,7 @@ KINDS = {
     ),
     "table_regressor": lambda: _shop(mcflearn.TableRegressor(**QUICK), np.arange(20.0) % 10),
     "table_gaps": lambda: _wedge(mcflearn.TableClassifier(**QUICK), as_table=True),
+    "table_pairs": _sales,
     "table_svmlight": _counts,
     "text_tags": lambda: (
         TextClassifier(n_jobs=1).fit(

@@ -10,7 +10,7 @@ from tests.io.models.kinds import FIXTURES, KINDS, outputs
 PATHS = sorted(FIXTURES.glob("*/*.mcf"))
 
 
-@pytest.mark.parametrize("version", sorted({path.parent.name for path in PATHS}))
+@pytest.mark.parametrize("version", [f"format{number + 1}" for number in range(FORMAT)])
 def test_every_kind_has_a_fixture_in_the_current_format(version):
     kinds = {path.stem for path in PATHS if path.parent.name == version}
     assert kinds == set(KINDS) if version == f"format{FORMAT}" else kinds <= set(KINDS)
