@@ -44,10 +44,10 @@ def test_a_number_is_learned_by_the_text_regressor():
     assert table.best_params_ == TextRegressor(n_jobs=1).fit(texts, y).best_params_
 
 
-@pytest.mark.parametrize("n_texts", [40, 1000])
-def test_the_model_kept_never_loses_to_the_one_without_noise(n_texts):
-    for seed in range(5):
-        texts, y = sample(n_texts, seed=seed, signal=0.2, length=5)
+@pytest.mark.parametrize(("n_texts", "signal", "length"), [(40, 0.2, 5), (1000, 0.03, 30)])
+def test_the_model_kept_never_loses_to_the_one_without_noise(n_texts, signal, length):
+    for seed in range(40):
+        texts, y = sample(n_texts, seed=seed, signal=signal, length=length)
         model = TableClassifier(n_jobs=1, roles={"text": "text"}).fit({"text": texts}, y)
         assert model.held_out_.error <= model.held_out_.without_noise
         if not any(row["noise_level"] for row in model.cv_results_["params"]):

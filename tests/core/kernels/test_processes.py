@@ -130,6 +130,11 @@ class Slow(Blankout):
             print("fitting", flush=True)
         time.sleep(0.05)
         return super().cgf(t, x, level)
+# Compile first: Python drops an interrupt that arrives inside one of the compiler's callbacks.
+class Quick(Blankout):
+    def cgf(self, t, x, level):
+        return super().cgf(t, x, level)
+MCFClassifier("exponential", Quick(), tol=1e-10, n_jobs=2).fit(*words(64, n_features=200))
 try:
     MCFClassifier("exponential", Slow(), tol=1e-10, n_jobs=2).fit(*words(64, n_features=200))
 except KeyboardInterrupt:
