@@ -257,11 +257,34 @@ class TableClassifier(PredictsClasses, _TableModel):
 
 
 class TableRegressor(RegressorMixin, _TableModel):
-    """:class:`TableClassifier` for a target that is a number.
+    """A self-tuning regressor for a table of texts, numbers, categories and empty cells.
 
-    Parameters and attributes are those that do not concern classes. The errors in ``held_out_``
-    are root mean squared errors. ``out_of_fold_`` has ``predictions``, ``residuals`` and
-    ``suspects``, the rows with the largest errors first.
+    Parameters
+    ----------
+    roles : dict, optional
+        Overrides for some columns' roles, as for :class:`TableClassifier`.
+    noise, noise_level
+        As for :class:`MCFRegressor`. What is left at "auto" or None is chosen from the data.
+    missing_share, missing_as
+        The share of cells or words that will be lost later, and how a lost number will read.
+    time_budget, estimate_error, random_state, n_jobs, verbose
+        As for :class:`TableClassifier`.
+    decimal, date_order, absent_as_empty
+        How cells are read, as for :class:`TableClassifier`.
+    encoder : str or path, optional
+        A pretrained sentence encoder for the text columns, as for :class:`TextClassifier`.
+    keep_out_of_fold : bool, default=False
+        Whether to hold out every training row in turn, for ``out_of_fold_``.
+
+    Attributes
+    ----------
+    n_features_in_, feature_names_in_, roles_, best_params_, cv_results_, predictor_
+        As for :class:`TableClassifier`.
+    held_out_ : HeldOut or None
+        The held-out root mean squared ``error``, with its interval and the errors beside it.
+    out_of_fold_
+        With ``keep_out_of_fold``, each training row's ``predictions`` and ``residuals`` by a model
+        that had not seen it, and ``suspects``, the rows with the largest errors first.
 
     Examples
     --------
